@@ -1,0 +1,41 @@
+"""Find the scenes under some paths."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from retri3d.scenes.formats import format_of, scene_path
+
+SYSTEM_ENTRIES = {"@eadir", "#recycle", "#snapshot", "__macosx", "$recycle.bin", "system volume information", "lost+found"}
+
+
+def find_scenes(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
+    """Each scene once, in a fixed order. Hidden and unrelated entries of folders are passed over.
+
+    A path that was named but is no scene, or a folder that cannot be listed, comes too: opening it tells why.
+    """
+    seen: set[Path] = set()
+    pending = [(scene_path(path), True) for path in paths][::-1]
+    while pending:
+        path, named = pending.pop()
+        if path in seen:
+            continue
+        try:
+            format = format_of(path)
+            entries = sorted(path.iterdir(), reverse=True) if path.is_dir() else None
+        except OSError:
+            format, entries, named = None, None, True
+        if format or (named and entries is None):
+            seen.add(path)
+            yield path
+        if entries is not None:
+            seen.add(path)
+            pending.extend(
+                (scene_path(entry) if entry.is_symlink() else entry, False)
+                for entry in entries
+                if not (_is_hidden(entry) or (format and format.owns(entry)))
+            )
+
+
+def _is_hidden(entry: Path) -> bool:
+    return entry.name.startswith(".") or entry.name.lower() in SYSTEM_ENTRIES

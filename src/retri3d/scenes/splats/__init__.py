@@ -1,0 +1,1 @@
+"""Gaussian splats: a module for each file format, and the CPU rasteriser."""

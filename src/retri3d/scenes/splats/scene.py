@@ -1,0 +1,105 @@
+"""A scene of Gaussians."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from retri3d.camera import Camera, Direction
+from retri3d.errors import SceneError
+from retri3d.scenes.scene import BLACK, Bounds, Color, Details, Frame, Surface
+from retri3d.scenes.splats.gaussians import Gaussians
+from retri3d.threads import spread
+
+if TYPE_CHECKING:
+    from retri3d.scenes.splats.rasteriser import Rasteriser
+
+STATISTICS_SAMPLE = 50_000
+PROBE_GAUSSIANS = 150_000
+"""Probes draw about this many, however large the scene."""
+MAX_NEAR_PLANE = 0.01
+"""gsplat's. It shrinks with scenes that are less than a unit across."""
+
+
+class SplatScene:
+    """Gaussians that can be rendered. Invalid ones are dropped, and counted in `details`."""
+
+    def __init__(
+        self,
+        gaussians: Gaussians,
+        *,
+        format: str = "gaussians",
+        antialiased: bool = False,
+        linear_light: bool = False,
+        up_hint: Direction | None = None,
+        environment: Gaussians | None = None,
+    ) -> None:
+        """`environment` is drawn, but is no part of the content. `linear_light` colours become sRGB after blending."""
+        valid = gaussians.valid()
+        self.gaussians = gaussians if valid.all() else gaussians[valid]
+        invalid = len(gaussians) - len(self.gaussians)
+        if not len(self.gaussians):
+            raise SceneError(f"all of its {invalid:,} Gaussians are invalid" if invalid else "holds no Gaussians")
+        self.antialiased = antialiased
+        self.linear_light = linear_light
+        self.environment = environment[environment.valid()] if environment else None
+        warnings = [f"{invalid:,} invalid Gaussians were left out"] if invalid else []
+        if len(self.gaussians) > 1000 and np.median(self._sample.scales.max(axis=1)) > self._diagonal / 4:
+            warnings.append("most Gaussians are nearly as large as the scene; its scales may be stored wrongly")
+        self.details = Details(format, len(self.gaussians), invalid, up_hint, warnings=tuple(warnings))
+
+    @cached_property
+    def _sample(self) -> Gaussians:
+        return self.gaussians[:: len(self.gaussians) // STATISTICS_SAMPLE + 1]
+
+    @cached_property
+    def bounds(self) -> Bounds:
+        """Holds the middle 90 % of the opacity along each axis."""
+        means, weights = self._sample.means.astype(np.float64), _weights(self._sample)
+        box = np.quantile(means, [0.05, 0.95], axis=0, weights=weights, method="inverted_cdf")
+        margin = max(float(np.quantile(self._sample.scales.max(axis=1), 0.1)), 1e-12)
+        return box + np.array([[-margin], [margin]])
+
+    @property
+    def _diagonal(self) -> float:
+        return float(np.linalg.norm(self.bounds[1] - self.bounds[0]))
+
+    def _rasteriser(self, budget: int | None) -> "Rasteriser":
+        from retri3d.scenes.splats.packing import pack
+        from retri3d.scenes.splats.rasteriser import Rasteriser
+
+        drawn = Gaussians.concatenate([self.gaussians, self.environment]) if self.environment else self.gaussians
+        near = MAX_NEAR_PLANE * min(1.0, self._diagonal)
+        return Rasteriser(pack(drawn, self.bounds, budget), near, self.antialiased, self.linear_light)
+
+    @cached_property
+    def _whole(self) -> "Rasteriser":
+        return self._rasteriser(None)
+
+    @cached_property
+    def _thinned(self) -> "Rasteriser":
+        return self._rasteriser(PROBE_GAUSSIANS) if len(self.gaussians) > PROBE_GAUSSIANS else self._whole
+
+    def render(self, camera: Camera, background: Color = BLACK) -> Frame:
+        return self._whole.render(camera, background)
+
+    def probe(self, cameras: Sequence[Camera]) -> list[Frame]:
+        rasteriser = self._thinned
+        return spread(lambda camera: rasteriser.render(camera, BLACK), cameras)
+
+    def sample_surface(self, count: int, rng: np.random.Generator) -> Surface:
+        from scipy.spatial.transform import Rotation
+
+        weights = _weights(self._sample)
+        chosen = self._sample[rng.choice(len(weights), count, p=weights / weights.sum())]
+        thinnest, middle, longest = np.sort(np.abs(chosen.scales), axis=1).T
+        axes = Rotation.from_quat(chosen.quats, scalar_first=True).as_matrix()
+        normals = axes[np.arange(count), :, np.abs(chosen.scales).argmin(axis=1)]
+        flatness = (middle - thinnest) / np.maximum(middle, 1e-30)
+        sizes = np.maximum(np.sqrt(middle * longest), 1e-7 * self._diagonal)
+        return Surface(chosen.means.astype(np.float64), (normals * flatness[:, None]).astype(np.float32), sizes)
+
+
+def _weights(gaussians: Gaussians) -> np.ndarray:
+    return np.clip(gaussians.opacities.astype(np.float64), 1e-6, 1)

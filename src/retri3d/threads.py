@@ -1,0 +1,27 @@
+"""One thread pool for kernels that release the GIL. Unlike Numba's own, many threads may call into it at once."""
+
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+_state = threading.local()
+_pool = ThreadPoolExecutor(CORES, "retri3d", initializer=lambda: setattr(_state, "pooled", True))
+
+
+def available() -> int:
+    """How many threads `spread` would use from here: work that is already spread is not split again."""
+    return 1 if getattr(_state, "pooled", False) else CORES
+
+
+def spread(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`map` on every core."""
+    items = list(items)
+    run = _pool.map if available() > 1 and len(items) > 1 else map
+    return list(run(function, items))
