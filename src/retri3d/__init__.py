@@ -1,0 +1,51 @@
+"""Search Gaussian splats and NeRFs by text, from the scene files alone."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from retri3d.errors import InputError, LibraryError, ModelError, Retri3dError, SceneError
+
+if TYPE_CHECKING:
+    from retri3d.camera import Camera
+    from retri3d.library.adding import AddReport, Progress
+    from retri3d.library.hit import Hit
+    from retri3d.library.library import Library
+    from retri3d.library.store import Entry
+    from retri3d.scenes.formats import open_scene
+    from retri3d.scenes.scene import Details, Frame, Scene
+
+__all__ = [
+    "AddReport",
+    "Camera",
+    "Details",
+    "Entry",
+    "Frame",
+    "Hit",
+    "InputError",
+    "Library",
+    "LibraryError",
+    "ModelError",
+    "Progress",
+    "Retri3dError",
+    "Scene",
+    "SceneError",
+    "open_scene",
+]
+
+# Loaded on first use, so that `retri3d --help` waits for none of them.
+_HOMES = {
+    "camera": ("Camera",),
+    "library.adding": ("AddReport", "Progress"),
+    "library.hit": ("Hit",),
+    "library.library": ("Library",),
+    "library.store": ("Entry",),
+    "scenes.formats": ("open_scene",),
+    "scenes.scene": ("Details", "Frame", "Scene"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"retri3d.{home}"), name)
+    raise AttributeError(f"module 'retri3d' has no attribute {name!r}")

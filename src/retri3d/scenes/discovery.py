@@ -1,6 +1,7 @@
 """Find the scenes under some paths."""
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -39,3 +40,8 @@ def find_scenes(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
 
 def _is_hidden(entry: Path) -> bool:
     return entry.name.startswith(".") or entry.name.lower() in SYSTEM_ENTRIES
+
+
+def scene_name(path: Path) -> str:
+    """The file's or folder's name, without the format's ending."""
+    return path.name if path.is_dir() else re.sub(r"(\.compressed)?\.\w+$", "", path.name, flags=re.IGNORECASE)

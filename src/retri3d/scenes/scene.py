@@ -6,6 +6,7 @@ from typing import Protocol, runtime_checkable
 
 import numpy as np
 from jaxtyping import Float32, Float64
+from PIL import Image
 
 from retri3d.camera import Camera, Direction
 
@@ -27,6 +28,9 @@ class Frame:
     blur: Float32[np.ndarray, "h w"] | None = None
     """The typical size of the finest detail that the scene holds at each pixel, in radians as seen from the camera."""
 
+    def picture(self) -> Image.Image:
+        return Image.fromarray((np.clip(self.rgb, 0, 1) * 255 + 0.5).astype(np.uint8))
+
 
 @runtime_checkable
 class Scene(Protocol):
@@ -46,6 +50,7 @@ class Surface:
     points: Float64[np.ndarray, "n 3"]
     normals: Float32[np.ndarray, "n 3"]
     """Of either sign. The length, 0 to 1, says how flat the content is there."""
+    colors: Float32[np.ndarray, "n 3"]
     sizes: Float32[np.ndarray, "n"]
     """Of the finest detail at each point, in scene units."""
 
@@ -73,6 +78,10 @@ class Details:
     cameras: tuple[Camera, ...] = ()
     """Those that it was trained from."""
     warnings: tuple[str, ...] = ()
+    oversampling: int = 1
+    """Views are rendered this many times larger than the encoder takes them: for scenes whose pixels come cheap."""
+    thread_safe: bool = False
+    """Whether several threads may render it at once."""
 
     def warned(self, warning: str) -> "Details":
         return replace(self, warnings=(*self.warnings, warning))

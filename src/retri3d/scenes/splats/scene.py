@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from retri3d.scenes.splats.rasteriser import Rasteriser
 
 STATISTICS_SAMPLE = 50_000
-PROBE_GAUSSIANS = 150_000
+PROBE_GAUSSIANS = 120_000
 """Probes draw about this many, however large the scene."""
 MAX_NEAR_PLANE = 0.01
 """gsplat's. It shrinks with scenes that are less than a unit across."""
@@ -47,7 +47,7 @@ class SplatScene:
         warnings = [f"{invalid:,} invalid Gaussians were left out"] if invalid else []
         if len(self.gaussians) > 1000 and np.median(self._sample.scales.max(axis=1)) > self._diagonal / 4:
             warnings.append("most Gaussians are nearly as large as the scene; its scales may be stored wrongly")
-        self.details = Details(format, len(self.gaussians), invalid, up_hint, warnings=tuple(warnings))
+        self.details = Details(format, len(self.gaussians), invalid, up_hint, warnings=tuple(warnings), oversampling=2, thread_safe=True)
 
     @cached_property
     def _sample(self) -> Gaussians:
@@ -98,7 +98,7 @@ class SplatScene:
         normals = axes[np.arange(count), :, np.abs(chosen.scales).argmin(axis=1)]
         flatness = (middle - thinnest) / np.maximum(middle, 1e-30)
         sizes = np.maximum(np.sqrt(middle * longest), 1e-7 * self._diagonal)
-        return Surface(chosen.means.astype(np.float64), (normals * flatness[:, None]).astype(np.float32), sizes)
+        return Surface(chosen.means.astype(np.float64), (normals * flatness[:, None]).astype(np.float32), chosen.colors.clip(0, 1), sizes)
 
 
 def _weights(gaussians: Gaussians) -> np.ndarray:

@@ -1,0 +1,3 @@
+from retri3d.cli import main
+
+main()

@@ -1,0 +1,114 @@
+"""Analyse one scene: find its up, choose its views, and encode them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from retri3d.analysis.compaction import compact
+from retri3d.analysis.options import PAPER_VIEWS, Options
+from retri3d.analysis.result import Analysis, Facts
+from retri3d.camera import Camera, Direction, read_cameras
+from retri3d.clock import Clock
+from retri3d.errors import SceneError
+from retri3d.scenes.formats import open_scene
+from retri3d.scenes.scene import Geometric, Scene, details_of
+from retri3d.views import smart_camera
+from retri3d.views.cover import cover_first
+from retri3d.views.noise import NoiseModel
+from retri3d.views.noise_fitting import noise_for
+from retri3d.views.observer import Observer
+from retri3d.views.random_views import random_cameras
+from retri3d.views.survey.landmarks import Landmarks, find_landmarks
+from retri3d.views.survey.plan import survey_cameras
+from retri3d.views.up import find_up
+from retri3d.vision.encoder import Model
+from retri3d.vision.models import load_encoder
+from retri3d.vision.vocabulary import load_vocabulary
+
+FALLBACK_VIEWS = 24
+"""For a survey of a scene that offers only RGB."""
+
+
+class Analyser:
+    """The steps of one analysis, each done once, when it is first asked for."""
+
+    def __init__(self, observer: Observer, model: Model, options: Options, peers: Sequence[Path] = ()) -> None:
+        """`peers` are scenes to fit a noise model on, should the model have none."""
+        self.observer, self.model, self.options, self._peers = observer, model, options, peers
+        self._scene = observer.scene
+
+    @cached_property
+    def known_cameras(self) -> tuple[Camera, ...]:
+        return read_cameras(self.options.cameras) if self.options.cameras else details_of(self._scene).cameras
+
+    @cached_property
+    def landmarks(self) -> Landmarks | None:
+        rng = np.random.default_rng(self.options.seed)
+        return find_landmarks(self._scene, rng) if isinstance(self._scene, Geometric) else None
+
+    @cached_property
+    def orientation(self) -> tuple[Direction, str]:
+        """Up, and what it was found from."""
+        if self.options.up:
+            return self.options.up, "given"
+        with self.observer.clock.timing("finding up"):
+            return find_up(self.observer, self.model, self.landmarks, self.known_cameras, self.options.seed)
+
+    @cached_property
+    def noise(self) -> NoiseModel:
+        return noise_for(self.model, self.options.noise, self._peers if len(self._peers) > 1 else [self._scene])
+
+    def walk(self, count: int) -> list[list[smart_camera.Step]]:
+        """The smart camera's path from each of `count` starts."""
+        up, _ = self.orientation
+        starts = random_cameras(self._scene, up, count, self.options.seed)
+        move = self.options.strategy == "scmm-3d"
+        return smart_camera.walk(self.observer, self.noise, starts, up, steps=smart_camera.PROBES_A_VIEW, move=move)
+
+    def cameras(self) -> list[Camera]:
+        strategy, count = self.options.strategy, self.options.views or PAPER_VIEWS
+        if strategy == "training":
+            if not self.known_cameras:
+                raise SceneError("it has no training cameras; put NAME.json in a folder and pass --cameras FOLDER")
+            return evenly(self.known_cameras, count)
+        up, _ = self.orientation
+        if strategy == "random":
+            return random_cameras(self._scene, up, count, self.options.seed)
+        if strategy == "survey":
+            if isinstance(self._scene, Geometric) and self.landmarks:
+                rng = np.random.default_rng(self.options.seed)
+                return survey_cameras(self._scene, self.landmarks, up, self.options.views, evenly(self.known_cameras, 64), rng)
+            count = self.options.views or FALLBACK_VIEWS
+        return smart_camera.cleanest_dissimilar([step for path in self.walk(count) for step in path], count)
+
+    def analysis(self) -> Analysis:
+        clock, details, vocabulary = self.observer.clock, details_of(self._scene), load_vocabulary(self.model)
+        # NumPy's idle threads would spin on the cores that the renderer and the encoder need.
+        with threadpool_limits(1, "blas"):
+            with clock.timing("choosing views"):
+                cameras = self.cameras()
+            sights = self.observer.look(cameras)
+            with clock.timing("storing"):
+                automatic = self.options.strategy == "survey" and self.options.views is None
+                views, regions = compact(cover_first(sights, vocabulary), vocabulary if automatic else None)
+            facts = Facts(details.format, details.gaussians, details.warnings, *self.orientation)
+        return Analysis(facts, views, regions, dict(clock.seconds))
+
+
+def evenly(cameras: Sequence[Camera], count: int) -> list[Camera]:
+    """At most `count`, spaced along the sequence, as the paper samples training views."""
+    count = min(count, len(cameras))
+    return [cameras[(2 * index + 1) * len(cameras) // (2 * count)] for index in range(count)]
+
+
+def analyse(source: Path | Scene, model: Model, options: Options, peers: Sequence[Path] = ()) -> Analysis:
+    clock = Clock()
+    with clock.timing("reading"):
+        scene = open_scene(source) if isinstance(source, Path) else source
+    try:
+        return Analyser(Observer(scene, load_encoder(model), clock), model, options, peers).analysis()
+    except SceneError as error:
+        raise SceneError(f"{source}: {error}") from error

@@ -1,0 +1,50 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from retri3d.errors import InputError
+
+if TYPE_CHECKING:
+    from retri3d.camera import Direction
+
+LibraryOption = Annotated[
+    Path | None,
+    typer.Option("--library", metavar="DIR", help="The library. [default: $RETRI3D_LIBRARY, or your data folder]"),
+]
+ModelOption = Annotated[
+    str | None, typer.Option("--model", metavar="ID", help="A SigLIP or CLIP model: its hub name, or its folder.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
+ForceOption = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
+CountOption = Annotated[int, typer.Option("-k", metavar="N", min=1, help="How many hits.")]
+SeedOption = Annotated[int, typer.Option("--seed", metavar="N", min=0, help="For every random choice.")]
+CamerasOption = Annotated[
+    Path | None,
+    typer.Option("--cameras", metavar="DIR", exists=True, file_okay=False, help="Training cameras, as NAME.json for each scene."),
+]
+NoiseOption = Annotated[
+    Path | None,
+    typer.Option("--noise", metavar="FILE", exists=True, dir_okay=False, help="A noise model from 'retri3d fit noise'."),
+]
+UpOption = Annotated[
+    str | None, typer.Option("--up", metavar="X,Y,Z", help="Which way is up, in the file's frame. [default: found]")
+]
+SceneArgument = Annotated[Path, typer.Argument(metavar="SCENE", help="A scene file, or a folder that makes up one.")]
+StrategyName = Literal["survey", "scmm", "scmm-3d", "random", "training"]
+
+
+def parse_up(text: str | None) -> "Direction | None":
+    from retri3d.camera import as_direction
+
+    try:
+        return None if text is None else as_direction(text.replace(",", " ").split())
+    except InputError:
+        raise typer.BadParameter(f"give three numbers that are not all 0, such as 0,-1,0, not {text!r}", param_hint="--up") from None
+
+
+def require_free(path: Path, force: bool) -> None:
+    if path.exists() and not force:
+        raise InputError(f"{path} exists; pass --force to replace it")

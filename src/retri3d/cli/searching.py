@@ -1,0 +1,92 @@
+"""`search` and `similar`."""
+
+import itertools
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import retri3d
+from retri3d.cli.options import CountOption, JsonOption, LibraryOption, ModelOption, SceneArgument
+from retri3d.cli.output import note, print_json, print_table, triple
+from retri3d.errors import LibraryError
+
+if TYPE_CHECKING:
+    from retri3d import Hit, Library
+
+app = typer.Typer()
+UnderOption = Annotated[Path | None, typer.Option("--under", metavar="DIR", help="Only scenes in this folder.")]
+SaveOption = Annotated[
+    Path | None, typer.Option("--save", metavar="DIR", file_okay=False, help="Write each hit's picture, with its region marked.")
+]
+
+
+@app.command()
+def search(
+    words: Annotated[list[str] | None, typer.Argument(metavar="WORD...", help="What to find; they join into one text.")] = None,
+    also: Annotated[list[str] | None, typer.Option("--and", metavar="TEXT", help="Another thing that the scene holds.")] = None,
+    avoid: Annotated[list[str] | None, typer.Option("--not", metavar="TEXT", help="A thing that it does not hold.")] = None,
+    photo: Annotated[Path | None, typer.Option(metavar="FILE", help="Find what this picture shows.")] = None,
+    under: UnderOption = None,
+    within: Annotated[Path | None, typer.Option(metavar="SCENE", help="Find every place in this one scene.")] = None,
+    k: CountOption = 5,
+    save: SaveOption = None,
+    library: LibraryOption = None,
+    model: ModelOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Find scenes by text or by photo.
+
+    Example: retri3d search espresso machine --and "wooden table" --save hits
+    """
+    texts = ([" ".join(words)] if words else []) + (also or [])
+    if not all(text.strip() for text in texts + (avoid or [])) or not (texts or photo):
+        raise typer.BadParameter("say what to find, in words or with --photo")
+    hits = _existing(library, model).search(texts, k, photo=photo, avoid=avoid or (), under=under, within=within)
+    show_hits(hits, save, json)
+
+
+@app.command()
+def similar(
+    scene: SceneArgument,
+    under: UnderOption = None,
+    k: CountOption = 5,
+    save: SaveOption = None,
+    library: LibraryOption = None,
+    model: ModelOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Find the scenes most like one that is in the library.
+
+    Example: retri3d similar ~/scans/kitchen.ply
+    """
+    show_hits(_existing(library, model).similar(scene, k, under=under), save, json)
+
+
+def _existing(directory: Path | None, model: str | None) -> "Library":
+    library = retri3d.Library(directory, model=model)
+    if not library.exists():
+        raise LibraryError(f"there is no library in {library.directory}; 'retri3d add FOLDER' makes one")
+    return library
+
+
+def show_hits(hits: "list[Hit]", save: Path | None, json: bool) -> None:
+    if not any(hit.confident for hit in hits):
+        note("nothing fits well; these are the nearest" if hits else "there are no scenes to choose from")
+    if save:
+        for rank, hit in enumerate(hits, start=1):
+            note(f"wrote {_save(hit, save, f'{rank}-{Path(hit.path).name[:60]}')}")
+    if json:
+        print_json([hit.to_dict() for hit in hits])
+    elif hits:
+        rows = ((f"{hit.score:.3f}", "sure" if hit.confident else "weak", triple(hit.position), hit.path) for hit in hits)
+        print_table(("score", "match", "position", "scene"), rows)
+
+
+def _save(hit: "Hit", folder: Path, name: str) -> Path:
+    """Earlier pictures are kept: a name that is taken gets a number."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = (folder / (f"{name}-{number}.png" if number > 1 else f"{name}.png") for number in itertools.count(1))
+    path = next(path for path in paths if not path.exists())
+    hit.picture().save(path)
+    return path

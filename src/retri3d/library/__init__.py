@@ -1,0 +1,1 @@
+"""Store, index and rank analysed scenes."""

@@ -1,0 +1,1 @@
+"""Where to point the camera."""

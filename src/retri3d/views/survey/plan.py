@@ -1,0 +1,90 @@
+"""The survey's rounds: scatter cameras, breed from the best, and choose."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from retri3d.camera import Camera, Direction
+from retri3d.scenes.scene import Geometric
+from retri3d.views.survey.landmarks import Landmarks
+from retri3d.views.survey.probes import Probe, run_probes
+from retri3d.views.survey.proposals import FOV, Proposer
+from retri3d.views.survey.selection import CLOSE, WIDE, most_telling, shown
+
+WIDE_VIEWS = 4
+"""The first views take in as much as they can. One of them becomes the cover."""
+PROBES_A_VIEW = 9
+MAX_PROBES = 800
+OBJECT_VIEWS, SURROUNDINGS_VIEWS, MOST_VIEWS = 8, 22, 72
+"""For a thing alone; what surroundings that fill the picture add; and the most for a place of many parts."""
+AT_A_GLANCE = 0.3
+"""The share of an object's landmarks that one good view shows."""
+
+
+class Survey:
+    """The probes of one scene so far."""
+
+    def __init__(self, scene: Geometric, landmarks: Landmarks, up: Direction | None, rng: np.random.Generator) -> None:
+        self._scene = scene
+        self._landmarks = landmarks
+        self._worth = landmarks.worth(up)
+        self._proposer = Proposer(scene, landmarks, up, rng)
+        self.probes: list[Probe] = []
+
+    def try_cameras(self, cameras: Sequence[Camera]) -> None:
+        self.probes += run_probes(self._scene, self._landmarks, cameras)
+
+    def scatter(self, count: int) -> None:
+        self.try_cameras(self._proposer.overviews(count // 4) + self._proposer.scattered(count - count // 4, self._worth))
+
+    def breed(self, count: int, parents: int, power: float) -> None:
+        """Vary the best cameras toward what they show worst, and scatter a few more toward what none shows."""
+        good = [self.probes[index] for index in most_telling(self.probes, self._worth, parents, power)]
+        showings = shown(good, power) + 1e-12
+        best = showings.max(axis=0)
+        trust = np.array([probe.clean for probe in good])[:, None] ** 2 + 1e-12
+        wanted = self._worth * trust * showings / (best + 1e-9) / (best + np.quantile(best, 0.7))
+        bred = self._proposer.nearby([probe.camera for probe in good], wanted, count - count // 4, closer=power > 1)
+        self.try_cameras(bred + self._proposer.scattered(count // 4, self._worth / (best + 0.2 * best.mean())))
+
+    def wide(self, count: int) -> list[int]:
+        return most_telling(self.probes, self._worth, count, WIDE)
+
+    def views_needed(self) -> int:
+        """More where the scene surrounds the camera, and more the less of it that one view can show."""
+        wide = [self.probes[index] for index in self.wide(WIDE_VIEWS)]
+        surrounded = np.clip(2 * np.mean([probe.filled for probe in wide]) - 1, 0, 1)
+        at_best = max(self._worth @ (probe.seen > 0.2) for probe in wide)
+        parts = max(AT_A_GLANCE / max(at_best, 1e-3), 1)
+        return min(round((OBJECT_VIEWS + SURROUNDINGS_VIEWS * surrounded) * parts**0.75), MOST_VIEWS)
+
+    def choose(self, count: int) -> list[Camera]:
+        chosen = most_telling(self.probes, self._worth, count, CLOSE, first=self.wide(min(count, WIDE_VIEWS)))
+        return [self.probes[index].camera for index in chosen]
+
+
+def survey_cameras(
+    scene: Geometric, landmarks: Landmarks, up: Direction, count: int | None, known: Sequence[Camera], rng: np.random.Generator
+) -> list[Camera]:
+    """`count` cameras, or as many as the scene needs. `known` ones, such as those it was trained from, compete too."""
+    survey = Survey(scene, landmarks, up, rng)
+    survey.try_cameras([Camera.looking(camera.position, camera.forward, up, fov=FOV) for camera in known])
+    survey.scatter(56)
+    survey.breed(32, WIDE_VIEWS + 2, WIDE)
+    count = count or survey.views_needed()
+    budget = max(min(PROBES_A_VIEW * count, MAX_PROBES), 2 * count)
+    rounds = int(np.clip(budget // 48, 1, 4))
+    for _ in range(rounds):
+        survey.breed(budget // rounds, min(count, MOST_VIEWS), CLOSE)
+    if count > 2 * OBJECT_VIEWS:
+        survey.breed(32, WIDE_VIEWS, WIDE)
+    return survey.choose(count)
+
+
+def scout_cameras(scene: Geometric, landmarks: Landmarks, count: int, rng: np.random.Generator) -> list[Camera]:
+    """Clean views from every side, rolled at random, for when up is not known."""
+    survey = Survey(scene, landmarks, None, rng)
+    survey.scatter(48)
+    survey.breed(32, count, WIDE)
+    survey.breed(24, count, WIDE)
+    return [survey.probes[index].camera for index in survey.wide(count)]

@@ -1,0 +1,75 @@
+"""Judge cameras by tiny renderings, with no model call.
+
+Where the training cameras looked, a scene's detail is about a pixel wide and the picture is opaque. Floaters and
+unseen parts are far larger, and a scene seen from outside is fringed with soft, half-transparent blobs.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import Float32
+from scipy.ndimage import maximum_filter, uniform_filter
+
+from retri3d.camera import Camera
+from retri3d.scenes.scene import Geometric
+from retri3d.views.survey.landmarks import Landmarks
+
+SIDE = 64
+SHARP = 0.02
+"""The blur, in radians, at which a pixel counts half."""
+CRISP = 0.008
+"""An edge with less blur than this is a true outline, not haze."""
+HAZE = 0.014
+"""The share of haze at which a view counts a quarter."""
+CONTRAST = 0.015
+"""The difference between neighbouring pixels at which a pixel counts half."""
+DEPTH_TOLERANCE = 1.025
+EDGE_DISCOUNT = 0.6
+"""A thing at the picture's edge is cut off."""
+
+
+@dataclass(frozen=True)
+class Probe:
+    camera: Camera
+    seen: Float32[np.ndarray, "landmarks"]
+    """How clearly it shows each landmark, from 0 (hidden) to 1."""
+    magnification: Float32[np.ndarray, "landmarks"]
+    """How large it shows each: 1 from a radius away. It stops rising where the scene holds no finer detail."""
+    clean: float
+    """From 0 to 1: how free the picture is of blur and haze."""
+    filled: float
+    """The share of the picture in which anything is drawn."""
+
+
+def run_probes(scene: Geometric, landmarks: Landmarks, cameras: Sequence[Camera]) -> list[Probe]:
+    if not cameras:
+        return []
+    small = [camera.resized(SIDE) for camera in cameras]
+    frames = scene.probe(small)
+    alpha, depth = np.array([frame.alpha for frame in frames]), np.array([frame.depth for frame in frames])
+    blur = np.array([np.zeros_like(frame.depth) if frame.blur is None else frame.blur for frame in frames])
+    grey = np.array([frame.rgb for frame in frames]) @ np.full(3, 1 / 3, np.float32)
+    edges = np.abs(np.diff(grey, axis=1, append=grey[:, -1:])) + np.abs(np.diff(grey, axis=2, append=grey[:, :, -1:]))
+    edges = uniform_filter(edges, (1, 5, 5)) / 2
+    sharp = alpha / (1 + (blur / SHARP) ** 2)
+    clarity = sharp * edges / (edges + CONTRAST)
+    drawn = np.maximum(alpha.sum(axis=(1, 2)), 1e-6)
+    haze = (alpha * (1 - alpha) * blur**2 / (blur**2 + CRISP**2)).sum(axis=(1, 2)) / drawn
+    clean = (sharp.sum(axis=(1, 2)) / drawn) ** 1.5 / (1 + haze / HAZE) ** 2
+    furthest = maximum_filter(depth, (1, 3, 3)) * DEPTH_TOLERANCE
+    return [
+        Probe(cameras[index], *_sightings(camera, landmarks, furthest[index], clarity[index]), float(clean[index]), float(alpha[index].mean()))
+        for index, camera in enumerate(small)
+    ]
+
+
+def _sightings(camera: Camera, landmarks: Landmarks, furthest: np.ndarray, clarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    pixels, distances = camera.project(landmarks.points)
+    off_centre = np.maximum(*np.abs(pixels.T / (SIDE / 2) - 1))
+    inside = np.flatnonzero((distances > 0) & (off_centre < 1))
+    columns, rows = pixels[inside].astype(int).T
+    unhidden = distances[inside] < furthest[rows, columns] + 0.03 * landmarks.closest[inside]
+    seen = np.zeros(len(distances), np.float32)
+    seen[inside] = unhidden * clarity[rows, columns] * (1 - EDGE_DISCOUNT * off_centre[inside] ** 3)
+    return seen, (landmarks.radius / np.maximum(distances, landmarks.closest)).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Vision-language models: pictures and text to vectors on one scale."""

@@ -1,0 +1,133 @@
+"""The image side of SigLIP and CLIP, through transformers."""
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from jaxtyping import Float32
+from torch.nn.functional import normalize
+
+from retri3d.errors import InputError, ModelError
+from retri3d.vision.checkpoint import Checkpoint
+from retri3d.vision.encoder import Encoding, Glance, Pictures
+from retri3d.vision.regions import CONTEXT, window_masks
+
+TOKENS_A_BATCH = 800
+
+
+def precision() -> torch.dtype:
+    """bfloat16 where the processor computes in it, which is three times as fast there and far slower elsewhere."""
+    native = torch.cpu._is_avx512_bf16_supported() and torch.backends.mkldnn.is_available()
+    return torch.bfloat16 if native and not os.environ.get("RETRI3D_FLOAT32") else torch.float32
+
+
+def _load(kind: Any, checkpoint: Checkpoint, **settings: Any) -> Any:
+    transformers.logging.set_verbosity_error()  # It would list every weight of the text side as unexpected.
+    transformers.logging.disable_progress_bar()
+    try:
+        network, report = kind.from_pretrained(checkpoint.folder, dtype=precision(), output_loading_info=True, **settings)
+    except Exception as error:  # Each weight format has its own errors.
+        raise ModelError(f"{checkpoint.name} cannot be loaded: {str(error).splitlines()[0]}") from error
+    if report["missing_keys"]:
+        raise ModelError(f"{checkpoint.name} lacks weights, such as {min(report['missing_keys'])}")
+    return network.eval()
+
+
+class _Tower:
+    """A vision transformer that can stop at any layer."""
+
+    noise_layer: int
+
+    def __init__(self, checkpoint: Checkpoint, network: Any) -> None:
+        self._vision = getattr(network, "vision_model", network)
+        self.size: int = network.config.image_size
+        self.depth: int = network.config.num_hidden_layers
+        self._patch: int = network.config.patch_size
+        preprocessing = checkpoint.read("preprocessor_config.json")
+        self._mean, self._deviation = (torch.tensor(preprocessing[f"image_{name}"]) * 255 for name in ("mean", "std"))
+
+    def _enter(self, tokens: torch.Tensor) -> torch.Tensor:
+        return tokens
+
+    def _pool(self, tokens: torch.Tensor) -> torch.Tensor:
+        raise NotImplementedError
+
+    def _run(self, pictures: Pictures, layer: int, last: int) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
+        """For each batch, the patches after `layer` on their grid, and the tokens after `last`."""
+        if not 1 <= layer <= self.depth:
+            raise InputError(f"the model has layers 1 to {self.depth}, not {layer}")
+        side = pictures.shape[1] // self._patch
+        for batch in torch.tensor(pictures).split(max(1, TOKENS_A_BATCH // side**2)):
+            pixels = ((batch - self._mean) / self._deviation).permute(0, 3, 1, 2)
+            tokens = self._enter(self._vision.embeddings(pixels, interpolate_pos_encoding=True))
+            for number, block in enumerate(self._vision.encoder.layers[:last], start=1):
+                tokens = block(tokens, None)
+                if number == layer:
+                    patches = tokens[:, -(side**2) :].unflatten(1, (side, side))
+            yield patches.float(), tokens
+
+    @torch.inference_mode()
+    def activations(self, pictures: Pictures, layer: int) -> Float32[np.ndarray, "n h w c"]:
+        return torch.cat([patches for patches, _ in self._run(pictures, layer, layer)]).numpy()
+
+    @torch.inference_mode()
+    def glance(self, pictures: Pictures, layer: int) -> list[Glance]:
+        return [
+            Glance(*pair)
+            for patches, tokens in self._run(pictures, layer, self.depth)
+            for pair in zip(patches.numpy(), normalize(self._pool(tokens).float(), dim=-1).numpy(), strict=True)
+        ]
+
+
+class ClipTower(_Tower):
+    """One vector a picture (the paper's B.2)."""
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        # The projection's true size is stated for the whole model only.
+        config = transformers.CLIPConfig.from_pretrained(checkpoint.folder)
+        config.vision_config.projection_dim = config.projection_dim
+        network = _load(transformers.CLIPVisionModelWithProjection, checkpoint, config=config.vision_config)
+        super().__init__(checkpoint, network)
+        self._projection = network.visual_projection
+        self.noise_layer = max(1, self.depth - 1)  # The last layer's patches are never trained (A.2).
+
+    def _enter(self, tokens: torch.Tensor) -> torch.Tensor:
+        return self._vision.pre_layrnorm(tokens)
+
+    def _pool(self, tokens: torch.Tensor) -> torch.Tensor:
+        return self._projection(self._vision.post_layernorm(tokens[:, 0]))
+
+    def encode(self, pictures: Pictures) -> list[Encoding]:
+        return [Encoding(glance.vector[None], np.ones((1, 1, 1), bool)) for glance in self.glance(pictures, self.depth)]
+
+
+class SiglipTower(_Tower):
+    """A vector for the whole picture and one for each region, from one pass: X-Decoder's part in the paper.
+
+    The model's own pooling head attends to a region's patches alone. With every patch it gives the stock vector,
+    so regions and whole pictures share one scale.
+    """
+
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        super().__init__(checkpoint, _load(transformers.SiglipVisionModel, checkpoint))
+        self.noise_layer = max(1, self.depth // 3)
+
+    def _pool(self, tokens: torch.Tensor) -> torch.Tensor:
+        return self._vision.head(self._vision.post_layernorm(tokens))
+
+    def _pool_regions(self, tokens: torch.Tensor, masks: np.ndarray) -> np.ndarray:
+        head, patches = self._vision.head, self._vision.post_layernorm(tokens)[None]
+        hidden = torch.from_numpy(~masks.reshape(len(masks), -1))
+        probes = head.probe.expand(1, len(masks), -1)
+        pooled = head.attention(probes, patches, patches, attn_mask=hidden, need_weights=False)[0][0]
+        vectors = normalize((pooled + head.mlp(head.layernorm(pooled))).float(), dim=-1)
+        return normalize(vectors + CONTEXT * vectors[0], dim=-1).numpy()
+
+    @torch.inference_mode()
+    def encode(self, pictures: Pictures) -> list[Encoding]:
+        masks = window_masks(pictures.shape[1] // self._patch)
+        batches = self._run(pictures, self.depth, self.depth)
+        return [Encoding(self._pool_regions(tokens, masks), masks) for _, batch in batches for tokens in batch]
