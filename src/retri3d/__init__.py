@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from retri3d.library.hit import Hit
     from retri3d.library.library import Library
     from retri3d.library.store import Entry
-    from retri3d.scenes.formats import open_scene
+    from retri3d.scenes.formats import SceneFormat, open_scene
     from retri3d.scenes.scene import Details, Frame, Scene
 
 __all__ = [
@@ -29,6 +29,7 @@ __all__ = [
     "Retri3dError",
     "Scene",
     "SceneError",
+    "SceneFormat",
     "open_scene",
 ]
 
@@ -39,7 +40,7 @@ _HOMES = {
     "library.hit": ("Hit",),
     "library.library": ("Library",),
     "library.store": ("Entry",),
-    "scenes.formats": ("open_scene",),
+    "scenes.formats": ("SceneFormat", "open_scene"),
     "scenes.scene": ("Details", "Frame", "Scene"),
 }
 

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 
@@ -11,11 +11,19 @@ class Clock:
 
     def __init__(self) -> None:
         self.seconds: dict[str, float] = defaultdict(float)
+        self._timed = 0.0
 
     @contextmanager
     def timing(self, stage: str) -> Iterator[None]:
-        start, counted = time.perf_counter(), sum(self.seconds.values())
+        start, timed = time.perf_counter(), self._timed
         try:
             yield
         finally:
-            self.seconds[stage] += time.perf_counter() - start - (sum(self.seconds.values()) - counted)
+            own = time.perf_counter() - start - (self._timed - timed)
+            self.seconds[stage] += own
+            self._timed += own
+
+    def charge(self, seconds: Mapping[str, float]) -> None:
+        """Count time that was spent earlier."""
+        for stage, amount in seconds.items():
+            self.seconds[stage] += amount

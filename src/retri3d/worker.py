@@ -9,6 +9,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable
+from pkgutil import resolve_name
 from typing import Any, TypeVar
 
 from retri3d.errors import Retri3dError
@@ -35,6 +36,15 @@ def _exit_with_parent() -> None:
     while os.getppid() == parent:
         time.sleep(0.5)
     os._exit(1)
+
+
+def call_by_name(function: str, *args: Any) -> Any:
+    """As `call`, for a `module:function` that this process is not to import."""
+    return call(_run, function, *args)
+
+
+def _run(function: str, *args: Any) -> Any:
+    return resolve_name(function)(*args)
 
 
 def call(function: Callable[..., Result], *args: Any) -> Result:

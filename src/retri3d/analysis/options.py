@@ -2,15 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, get_args
+from typing import TYPE_CHECKING, Literal, get_args
 
-from retri3d.camera import Direction
 from retri3d.errors import InputError
 from retri3d.limits import MAX_VIEWS
+
+if TYPE_CHECKING:
+    from retri3d.camera import Direction
 
 Strategy = Literal["survey", "scmm", "scmm-3d", "random", "training"]
 STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
 PAPER_VIEWS = 50
+PAPER_SCENES = 13
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,7 @@ class Options:
     strategy: Strategy = "survey"
     views: int | None = None
     """By default as many as the survey finds a need for, or the paper's 50 for the other strategies."""
-    up: Direction | None = None
+    up: "Direction | None" = None
     """By default it is found."""
     seed: int = 0
     cameras: Path | None = None
@@ -33,6 +36,11 @@ class Options:
             raise InputError(f"the number of views must be 1 to {MAX_VIEWS}, not {self.views}")
         if self.seed < 0:
             raise InputError(f"the seed must not be negative, unlike {self.seed}")
+
+
+def peers_among(scenes: list[Path]) -> list[Path]:
+    """Those to fit a missing noise model on."""
+    return scenes[:: len(scenes) // PAPER_SCENES or 1][:PAPER_SCENES]
 
 
 def cameras_file(folder: Path, scene: Path) -> Path | None:

@@ -1,7 +1,7 @@
 """What is kept of a scene."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -41,10 +41,16 @@ class Regions:
         levels = np.pad(levels, ((0, 0), (0, len(steps) % 2)))
         packed_masks = np.packbits(masks.reshape(len(masks), -1), axis=1)
         codes = levels[:, ::2] | levels[:, 1::2] << 4
-        return cls(codes, lowest, steps, views.astype(np.uint16), offsets, packed_masks, np.array(masks.shape[1:], np.int64))
+        return cls(
+            codes, lowest, steps, views.astype(np.uint16), offsets, packed_masks, np.array(masks.shape[1:], np.int64)
+        )
 
     def __len__(self) -> int:
         return len(self.codes)
+
+    def only(self, rows: np.ndarray) -> Self:
+        by_row = ("codes", "views", "offsets", "packed_masks")
+        return replace(self, **{name: getattr(self, name)[rows] for name in by_row})
 
     def vectors(self, rows: np.ndarray | slice = slice(None)) -> Float32[np.ndarray, "m d"]:
         codes = self.codes[rows]

@@ -14,16 +14,16 @@ from retri3d.camera import Camera, Direction, read_cameras
 from retri3d.clock import Clock
 from retri3d.errors import SceneError
 from retri3d.scenes.formats import open_scene
-from retri3d.scenes.scene import Geometric, Scene, details_of
+from retri3d.scenes.scene import Scene, details_of, is_geometric
 from retri3d.views import smart_camera
-from retri3d.views.cover import cover_first
+from retri3d.views.cover import CANDIDATES, cover_first
 from retri3d.views.noise import NoiseModel
 from retri3d.views.noise_fitting import noise_for
 from retri3d.views.observer import Observer
 from retri3d.views.random_views import random_cameras
 from retri3d.views.survey.landmarks import Landmarks, find_landmarks
 from retri3d.views.survey.plan import survey_cameras
-from retri3d.views.up import find_up
+from retri3d.views.up.finding import find_up
 from retri3d.vision.encoder import Model
 from retri3d.vision.models import load_encoder
 from retri3d.vision.vocabulary import load_vocabulary
@@ -47,7 +47,7 @@ class Analyser:
     @cached_property
     def landmarks(self) -> Landmarks | None:
         rng = np.random.default_rng(self.options.seed)
-        return find_landmarks(self._scene, rng) if isinstance(self._scene, Geometric) else None
+        return find_landmarks(self._scene, rng) if is_geometric(self._scene) else None
 
     @cached_property
     def orientation(self) -> tuple[Direction, str]:
@@ -78,9 +78,11 @@ class Analyser:
         if strategy == "random":
             return random_cameras(self._scene, up, count, self.options.seed)
         if strategy == "survey":
-            if isinstance(self._scene, Geometric) and self.landmarks:
+            if is_geometric(self._scene) and self.landmarks:
                 rng = np.random.default_rng(self.options.seed)
-                return survey_cameras(self._scene, self.landmarks, up, self.options.views, evenly(self.known_cameras, 64), rng)
+                return survey_cameras(
+                    self._scene, self.landmarks, up, self.options.views, evenly(self.known_cameras, 64), rng
+                )
             count = self.options.views or FALLBACK_VIEWS
         return smart_camera.cleanest_dissimilar([step for path in self.walk(count) for step in path], count)
 
@@ -104,11 +106,13 @@ def evenly(cameras: Sequence[Camera], count: int) -> list[Camera]:
     return [cameras[(2 * index + 1) * len(cameras) // (2 * count)] for index in range(count)]
 
 
+def cover_camera(scene: Scene, model: Model, up: Direction | None) -> Camera:
+    """The view that would stand for the scene in a library."""
+    return analyse(scene, model, Options(views=CANDIDATES, up=up)).views[0].camera
+
+
 def analyse(source: Path | Scene, model: Model, options: Options, peers: Sequence[Path] = ()) -> Analysis:
     clock = Clock()
     with clock.timing("reading"):
         scene = open_scene(source) if isinstance(source, Path) else source
-    try:
-        return Analyser(Observer(scene, load_encoder(model), clock), model, options, peers).analysis()
-    except SceneError as error:
-        raise SceneError(f"{source}: {error}") from error
+    return Analyser(Observer(scene, load_encoder(model), clock), model, options, peers).analysis()

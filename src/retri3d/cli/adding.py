@@ -6,17 +6,17 @@ from typing import Annotated
 import typer
 
 import retri3d
+from retri3d.analysis.options import Strategy
 from retri3d.cli.options import (
     CamerasOption,
     JsonOption,
     LibraryOption,
     ModelOption,
     NoiseOption,
-    StrategyName,
+    ViewsOption,
     parse_up,
 )
 from retri3d.cli.output import note, print_json, print_table, progress_bar, triple
-from retri3d.limits import MAX_VIEWS
 
 app = typer.Typer()
 
@@ -25,11 +25,13 @@ app = typer.Typer()
 def add(
     paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Scene files, and folders to look through.")],
     library: LibraryOption = None,
-    strategy: Annotated[StrategyName | None, typer.Option(help="How views are chosen. [default: survey]")] = None,
-    views: Annotated[int | None, typer.Option(metavar="N", min=1, max=MAX_VIEWS, help="For each scene. [default: as it needs]")] = None,
+    strategy: Annotated[Strategy | None, typer.Option(help="How views are chosen. [default: survey]")] = None,
+    views: ViewsOption = None,
     cameras: CamerasOption = None,
     model: ModelOption = None,
-    up: Annotated[str | None, typer.Option(metavar="X,Y,Z", help="Which way is up; remembered. 'auto' finds it again.")] = None,
+    up: Annotated[
+        str | None, typer.Option(metavar="X,Y,Z", help="Which way is up; remembered. 'auto' finds it again.")
+    ] = None,
     seed: Annotated[int | None, typer.Option(metavar="N", min=0, help="For every random choice. [default: 0]")] = None,
     noise: NoiseOption = None,
     redo: Annotated[bool, typer.Option("--redo", help="Analyse again, from the default options.")] = False,
@@ -84,7 +86,13 @@ def list_scenes(library: LibraryOption = None, json: JsonOption = False) -> None
         print_json([entry.to_dict() for entry in entries])
     elif entries:
         rows = (
-            (entry.format, f"{entry.gaussians:,}" if entry.gaussians else "-", entry.views, triple(entry.up), " = ".join(entry.paths))
+            (
+                entry.format,
+                f"{entry.gaussians:,}" if entry.gaussians else "-",
+                entry.views,
+                triple(entry.up),
+                " = ".join(entry.paths),
+            )
             for entry in entries
         )
         print_table(("format", "gaussians", "views", "up", "path"), rows)

@@ -13,9 +13,9 @@ app = typer.Typer()
 
 @app.command()
 def demo(
-    folder: Annotated[Path, typer.Argument(metavar="[FOLDER]", file_okay=False, help="For its scenes, library and pictures.")] = Path(
-        "retri3d-demo"
-    ),
+    folder: Annotated[
+        Path, typer.Argument(metavar="[FOLDER]", file_okay=False, help="For its scenes, library and pictures.")
+    ] = Path("retri3d-demo"),
     model: ModelOption = None,
 ) -> None:
     """Build a few scenes, index them, search them and write the pictures.
@@ -25,10 +25,14 @@ def demo(
     from retri3d.demo.tour import run_demo
 
     with progress_bar() as show:
-        hits = run_demo(folder, model, lambda step: show(Path(step.path).name, step.done, step.total, step.seconds_left))
+        hits = run_demo(
+            folder, model, lambda step: show(Path(step.path).name, step.done, step.total, step.seconds_left)
+        )
     rows = (
         (query, Path(hit.path).name, f"{hit.score:.3f}", "sure" if hit.confident else "weak", triple(hit.position))
         for query, hit in hits.items()
     )
     print_table(("query", "scene", "score", "match", "position"), rows)
-    note(f"the pictures are in {folder / 'pictures'}; search on with: retri3d search --library {folder / 'library'} WORDS")
+    note(
+        f"the pictures are in {folder / 'pictures'}; search on with: retri3d search --library {folder / 'library'} WORDS"
+    )

@@ -5,14 +5,15 @@ from typing import Annotated
 
 import typer
 
-from retri3d.cli.options import ForceOption, ModelOption, SeedOption, require_free
+from retri3d.cli.options import ForceOption, ModelOption, ScenesArgument, SeedOption, require_free
 from retri3d.cli.output import note, print_table, progress_bar
 
 app = typer.Typer(help="Rebuild the noise model, the upright check or the vocabulary.", no_args_is_help=True)
-ScenesArgument = Annotated[list[Path], typer.Argument(metavar="PATH...", exists=True, help="Scenes, and folders of them.")]
 OutputOption = Annotated[
     Path | None,
-    typer.Option("-o", "--output", metavar="FILE", dir_okay=False, help="[default: the cache, for a model that ships none]"),
+    typer.Option(
+        "-o", "--output", metavar="FILE", dir_okay=False, help="[default: the cache, for a model that ships none]"
+    ),
 ]
 
 
@@ -30,7 +31,9 @@ def _destination(output: Path | None, model: str | None, name: str, force: bool)
 def noise(
     paths: ScenesArgument,
     output: OutputOption = None,
-    layer: Annotated[int | None, typer.Option(metavar="N", min=1, help="Of the image tower. [default: the model's best]")] = None,
+    layer: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Of the image tower. [default: the model's best]")
+    ] = None,
     model: ModelOption = None,
     seed: SeedOption = 0,
     force: ForceOption = False,
@@ -57,13 +60,13 @@ def up(
     seed: SeedOption = 0,
     force: ForceOption = False,
 ) -> None:
-    """Fit the upright check on scenes whose up is known, and judge it on each with that scene left out.
+    """Fit the upright check on scenes whose up is known, and judge it by cross-validation.
 
     Example: retri3d fit up ~/scans --ups ups.tsv -o upright.npz
     """
     from retri3d.evaluation.tables import named_scenes, read_ups
     from retri3d.evaluation.uprightness import TOLERANCE, fit_and_judge
-    from retri3d.views.upright import FILE
+    from retri3d.views.up.check import FILE
     from retri3d.vision.models import find_model
 
     path, scenes = _destination(output, model, FILE, force), named_scenes(paths)
@@ -71,9 +74,11 @@ def up(
     with progress_bar() as show:
         check, errors = fit_and_judge(find_model(model), known, seed, show)
     check.save(path)
-    print_table(("scene", "degrees off", "if turned first"), ((scene.name, *map(round, pair)) for scene, pair in errors.items()))
-    as_stored, turned = (sum(error <= TOLERANCE for error in column) for column in zip(*errors.values(), strict=True))
-    print(f"within {TOLERANCE} degrees: {as_stored} of {len(errors)} as stored, {turned} if turned first")
+    rows = ([scene.name, *map(round, own), "-"][:3] for scene, own in errors.items())
+    print_table(("scene", "degrees off", "if turned first"), rows)
+    for column, how in enumerate(("as stored", "if turned first")):
+        found = [own[column] <= TOLERANCE for own in errors.values() if len(own) > column]
+        print(f"within {TOLERANCE} degrees {how}: {sum(found)} of {len(found)}")
     note(f"wrote {path}")
 
 

@@ -1,11 +1,13 @@
 """Options that several commands share."""
 
+import itertools
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from retri3d.errors import InputError
+from retri3d.limits import MAX_VIEWS
 
 if TYPE_CHECKING:
     from retri3d.camera import Direction
@@ -23,17 +25,27 @@ CountOption = Annotated[int, typer.Option("-k", metavar="N", min=1, help="How ma
 SeedOption = Annotated[int, typer.Option("--seed", metavar="N", min=0, help="For every random choice.")]
 CamerasOption = Annotated[
     Path | None,
-    typer.Option("--cameras", metavar="DIR", exists=True, file_okay=False, help="Training cameras, as NAME.json for each scene."),
+    typer.Option(
+        "--cameras", metavar="DIR", exists=True, file_okay=False, help="Training cameras, as NAME.json for each scene."
+    ),
 ]
 NoiseOption = Annotated[
     Path | None,
-    typer.Option("--noise", metavar="FILE", exists=True, dir_okay=False, help="A noise model from 'retri3d fit noise'."),
+    typer.Option(
+        "--noise", metavar="FILE", exists=True, dir_okay=False, help="A noise model from 'retri3d fit noise'."
+    ),
 ]
 UpOption = Annotated[
     str | None, typer.Option("--up", metavar="X,Y,Z", help="Which way is up, in the file's frame. [default: found]")
 ]
+ViewsOption = Annotated[
+    int | None,
+    typer.Option("--views", metavar="N", min=1, max=MAX_VIEWS, help="For each scene. [default: as it needs]"),
+]
+ScenesArgument = Annotated[
+    list[Path], typer.Argument(metavar="PATH...", exists=True, help="Scenes, and folders of them.")
+]
 SceneArgument = Annotated[Path, typer.Argument(metavar="SCENE", help="A scene file, or a folder that makes up one.")]
-StrategyName = Literal["survey", "scmm", "scmm-3d", "random", "training"]
 
 
 def parse_up(text: str | None) -> "Direction | None":
@@ -42,7 +54,17 @@ def parse_up(text: str | None) -> "Direction | None":
     try:
         return None if text is None else as_direction(text.replace(",", " ").split())
     except InputError:
-        raise typer.BadParameter(f"give three numbers that are not all 0, such as 0,-1,0, not {text!r}", param_hint="--up") from None
+        raise typer.BadParameter(
+            f"give three numbers that are not all 0, such as 0,-1,0, not {text!r}", param_hint="--up"
+        ) from None
+
+
+def first_free(folder: Path, name: str, ending: str = "") -> Path:
+    """What is there already is kept: a name that is taken gets a number."""
+    paths = (
+        folder / (f"{name}-{number}{ending}" if number > 1 else f"{name}{ending}") for number in itertools.count(1)
+    )
+    return next(path for path in paths if not path.exists())
 
 
 def require_free(path: Path, force: bool) -> None:

@@ -48,4 +48,6 @@ def progress_bar() -> Iterator[Callable[[str, int, int, float | None], None]]:
     columns = SpinnerColumn(), BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("looking", total=None)
-        yield lambda what, done, total, seconds: bar.update(task, description=plain(what) + left(seconds), completed=done, total=total)
+        yield lambda what, done, total, seconds: bar.update(
+            task, description=plain(what) + left(seconds), completed=done, total=total
+        )

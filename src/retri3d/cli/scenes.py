@@ -42,18 +42,22 @@ def info(scene: SceneArgument, json: JsonOption = False) -> None:
 @app.command()
 def render(
     scene: SceneArgument,
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="OUT.png", dir_okay=False, help="The picture to write.")],
+    output: Annotated[
+        Path, typer.Option("-o", "--output", metavar="OUT.png", dir_okay=False, help="The picture to write.")
+    ],
     camera: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A camera as JSON; of a list, the first. [default: the cover's]")
     ] = None,
-    size: Annotated[int | None, typer.Option(metavar="PX", min=1, max=MAX_PICTURE_SIDE, help="Of the longer side.")] = None,
+    size: Annotated[
+        int | None, typer.Option(metavar="PX", min=1, max=MAX_PICTURE_SIDE, help="Of the longer side.")
+    ] = None,
     up: UpOption = None,
     model: ModelOption = None,
     force: ForceOption = False,
 ) -> None:
-    """Draw a scene, on black.
+    """Draw a scene.
 
-    With no camera, the model is used to find up and a good view.
+    With a camera, it is drawn on black. With none, the model is used to find up and the view for a cover.
 
     Example: retri3d render garden.spz -o garden.png
     """
@@ -61,7 +65,7 @@ def render(
 
     from retri3d.atomic import replacing
     from retri3d.camera import read_cameras
-    from retri3d.scenes.scene import details_of
+    from retri3d.scenes.scene import BLACK, details_of
 
     direction = parse_up(up)
     require_free(output, force)
@@ -71,10 +75,11 @@ def render(
     opened = retri3d.open_scene(scene)
     for warning in details_of(opened).warnings:
         note(f"warning: {warning}")
+    background = BLACK if chosen else details_of(opened).background
     if chosen is None:
         from retri3d.analysis.run import cover_camera
         from retri3d.vision.models import find_model
 
         chosen = cover_camera(opened, find_model(model), direction).resized(COVER_SIDE)
     with replacing(output) as draft:
-        opened.render(chosen.resized(size) if size else chosen).picture().save(draft)
+        opened.render(chosen.resized(size) if size else chosen, background).picture().save(draft)

@@ -1,13 +1,12 @@
 """`search` and `similar`."""
 
-import itertools
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import retri3d
-from retri3d.cli.options import CountOption, JsonOption, LibraryOption, ModelOption, SceneArgument
+from retri3d.cli.options import CountOption, JsonOption, LibraryOption, ModelOption, SceneArgument, first_free
 from retri3d.cli.output import note, print_json, print_table, triple
 from retri3d.errors import LibraryError
 
@@ -17,15 +16,22 @@ if TYPE_CHECKING:
 app = typer.Typer()
 UnderOption = Annotated[Path | None, typer.Option("--under", metavar="DIR", help="Only scenes in this folder.")]
 SaveOption = Annotated[
-    Path | None, typer.Option("--save", metavar="DIR", file_okay=False, help="Write each hit's picture, with its region marked.")
+    Path | None,
+    typer.Option("--save", metavar="DIR", file_okay=False, help="Write each hit's picture, with its region marked."),
 ]
 
 
 @app.command()
 def search(
-    words: Annotated[list[str] | None, typer.Argument(metavar="WORD...", help="What to find; they join into one text.")] = None,
-    also: Annotated[list[str] | None, typer.Option("--and", metavar="TEXT", help="Another thing that the scene holds.")] = None,
-    avoid: Annotated[list[str] | None, typer.Option("--not", metavar="TEXT", help="A thing that it does not hold.")] = None,
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="WORD...", help="What to find; they join into one text.")
+    ] = None,
+    also: Annotated[
+        list[str] | None, typer.Option("--and", metavar="TEXT", help="Another thing that the scene holds.")
+    ] = None,
+    avoid: Annotated[
+        list[str] | None, typer.Option("--not", metavar="TEXT", help="A thing that it does not hold.")
+    ] = None,
     photo: Annotated[Path | None, typer.Option(metavar="FILE", help="Find what this picture shows.")] = None,
     under: UnderOption = None,
     within: Annotated[Path | None, typer.Option(metavar="SCENE", help="Find every place in this one scene.")] = None,
@@ -74,19 +80,14 @@ def show_hits(hits: "list[Hit]", save: Path | None, json: bool) -> None:
     if not any(hit.confident for hit in hits):
         note("nothing fits well; these are the nearest" if hits else "there are no scenes to choose from")
     if save:
+        save.mkdir(parents=True, exist_ok=True)
         for rank, hit in enumerate(hits, start=1):
-            note(f"wrote {_save(hit, save, f'{rank}-{Path(hit.path).name[:60]}')}")
+            hit.picture().save(path := first_free(save, f"{rank}-{Path(hit.path).name[:60]}", ".png"))
+            note(f"wrote {path}")
     if json:
         print_json([hit.to_dict() for hit in hits])
     elif hits:
-        rows = ((f"{hit.score:.3f}", "sure" if hit.confident else "weak", triple(hit.position), hit.path) for hit in hits)
+        rows = (
+            (f"{hit.score:.3f}", "sure" if hit.confident else "weak", triple(hit.position), hit.path) for hit in hits
+        )
         print_table(("score", "match", "position", "scene"), rows)
-
-
-def _save(hit: "Hit", folder: Path, name: str) -> Path:
-    """Earlier pictures are kept: a name that is taken gets a number."""
-    folder.mkdir(parents=True, exist_ok=True)
-    paths = (folder / (f"{name}-{number}.png" if number > 1 else f"{name}.png") for number in itertools.count(1))
-    path = next(path for path in paths if not path.exists())
-    hit.picture().save(path)
-    return path

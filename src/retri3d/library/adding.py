@@ -4,25 +4,27 @@ import os
 import time
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from retri3d import worker
-from retri3d.analysis.options import Options, Strategy, cameras_file
-from retri3d.analysis.result import Analysis
+from retri3d.analysis.options import Options, Strategy, cameras_file, peers_among
 from retri3d.camera import Direction
 from retri3d.errors import InputError, SceneError
+from retri3d.library.settings import comparable, options_of, settings_of
 from retri3d.library.store import Entry, Store
 from retri3d.scenes.discovery import find_scenes
-from retri3d.scenes.formats import scene_files, scene_path
-from retri3d.scenes.identity import digest_of, signature_of
+from retri3d.scenes.formats import OBJECT_PREFIX, scene_files, scene_path
+from retri3d.scenes.identity import digest_of, digest_of_object, signature_of
+from retri3d.scenes.scene import Scene
 from retri3d.vision.encoder import Model
+from retri3d.vision.remote import RemoteModel
 
+Roots = Sequence[str | os.PathLike[str]]
+Objects = Sequence[tuple[str | None, Scene]]
+"""Each with its name, if it was given one."""
 Outcome = Literal["added", "changed", "redone", "moved", "copies", "unchanged"]
-FILE_OPTIONS = ("cameras", "noise")
-MOST_PEERS = 13
-"""Scenes to fit a missing noise model on: as many as the paper's."""
 
 
 @dataclass(frozen=True)
@@ -40,7 +42,7 @@ class Request:
     """Analyse every scene again, from the defaults. Only an up direction that was given is kept."""
 
     def options(self, path: Path, before: Entry | None) -> Options:
-        options = _options(before.settings) if before else Options()
+        options = options_of(before.settings) if before else Options()
         if self.redo or self.strategy not in (None, options.strategy):
             options = Options(up=options.up, cameras=None if self.redo else options.cameras)
         given = {**vars(self), "cameras": cameras_file(self.cameras, path) if self.cameras else None, "redo": None}
@@ -105,14 +107,15 @@ class Addition:
     """One run of `add`."""
 
     def __init__(self, store: Store, request: Request, find_model: Callable[[], Model]) -> None:
+        self._objects: dict[Path, Scene] = {}
         self._store, self._request, self._find_model = store, request, find_model
         self.report = AddReport()
 
-    def run(self, roots: Sequence[str | os.PathLike[str]], on_progress: Callable[[Progress], None]) -> AddReport:
+    def run(self, roots: Roots, objects: Objects, on_progress: Callable[[Progress], None]) -> AddReport:
         self._request.options(Path("check"), None)  # Bad options are refused before any file is read.
-        jobs = self._relink(self._identify(roots))
+        jobs = self._relink(self._identify(roots, objects))
         model, ends = self._find_model() if jobs else None, []
-        peers = [job.copies[0].path for job in jobs[:: len(jobs) // MOST_PEERS or 1]][:MOST_PEERS]
+        peers = peers_among([job.copies[0].path for job in jobs if job.copies[0].path not in self._objects])
         for done, job in enumerate(jobs):
             assert model
             # The first scene's time is mostly the model's loading, so the pace is taken from the others.
@@ -126,7 +129,7 @@ class Addition:
             self.report.missing = [str(path) for path in gone if any(map(path.is_relative_to, folders))]
         return self.report
 
-    def _identify(self, roots: Sequence[str | os.PathLike[str]]) -> dict[str, list[Copy]]:
+    def _identify(self, roots: Roots, objects: Objects) -> dict[str, list[Copy]]:
         """The copies of each content. A file whose signature is as recorded is not read."""
         with self._store.reading() as library:
             signatures = library.signatures()
@@ -139,6 +142,16 @@ class Addition:
                 found[digest].append(Copy(path, signature, entries.get(path)))
             except SceneError as error:
                 self.report.failed[str(path)] = str(error)
+        for name, scene in objects:
+            try:
+                digest = digest_of_object(scene)
+            except SceneError as error:
+                path = Path(f"{OBJECT_PREFIX}{name or type(scene).__name__}")
+                self.report.failed[str(path)] = f"{path}: {error}"
+                continue
+            path = Path(f"{OBJECT_PREFIX}{name or f'{type(scene).__name__}-{digest[:8]}'}")
+            self._objects[path] = scene
+            found[digest].append(Copy(path, digest, entries.get(path)))
         return found
 
     def _relink(self, found: dict[str, list[Copy]]) -> list[Job]:
@@ -151,15 +164,21 @@ class Addition:
                 entry = entries.get(digest)
                 before = entry or next((copy.before for copy in copies if copy.before), None)
                 options = self._request.options(copies[0].path, before)
-                settings = _settings(options, before)
-                left = [path for path in (entry.paths if entry else ()) if holds.get(path, digest) != digest or not os.path.exists(path)]
+                settings = settings_of(options, before)
+                left = [
+                    path
+                    for path in (entry.paths if entry else ())
+                    if holds.get(path, digest) != digest or _is_gone(path)
+                ]
                 for copy in copies:
                     library.link(copy.path, copy.signature, digest)
                 for path in left:
                     if path not in holds and any(str(copy.path) not in entry.paths for copy in copies if entry):
                         library.unlink(Path(path))
-                if not entry or self._request.redo or _comparable(settings) != _comparable(entry.settings):
-                    jobs.append(Job(digest, copies, options, settings, "redone" if entry else "changed" if before else "added"))
+                if not entry or self._request.redo or comparable(settings) != comparable(entry.settings):
+                    jobs.append(
+                        Job(digest, copies, options, settings, "redone" if entry else "changed" if before else "added")
+                    )
                     continue
                 for copy in copies:
                     known = str(copy.path) in entry.paths
@@ -170,9 +189,7 @@ class Addition:
     def _analyse(self, job: Job, model: Model, peers: list[Path]) -> None:
         first, *others = job.copies
         try:
-            analysis = worker.call(_analyse, first.path, model, job.options, peers)
-            if signature_of(first.path) != first.signature:
-                raise SceneError(f"{first.path}: it changed while it was being read; add it again")
+            analysis = self._analysis(first, model, job.options, peers)
         except (SceneError, InputError, worker.WorkerDied) as error:
             cause = str(error).removeprefix(f"{first.path}: ")
             self.report.failed |= {str(copy.path): f"{copy.path}: {cause}" for copy in job.copies}
@@ -188,30 +205,19 @@ class Addition:
         self.report.warnings += [f"{first.path}: {warning}" for warning in analysis.facts.warnings]
         self.report.seconds[str(first.path)] = analysis.seconds
 
+    def _analysis(self, copy: Copy, model: Model, options: Options, peers: list[Path]) -> Analysis:
+        if copy.path in self._objects:
+            from retri3d.analysis.run import analyse
+
+            return analyse(self._objects[copy.path], RemoteModel(model), options, peers)
+        analysis = worker.call_by_name("retri3d.analysis.run:analyse", copy.path, model, options, peers)
+        if signature_of(copy.path) != copy.signature:
+            raise SceneError(f"{copy.path}: it changed while it was being read; add it again")
+        return analysis
+
     def _record(self, copy: Copy, outcome: Outcome) -> None:
         getattr(self.report, outcome).append(str(copy.path))
 
 
-def _analyse(*arguments: Any) -> Analysis:
-    from retri3d.analysis.run import analyse
-
-    return analyse(*arguments)
-
-
-def _settings(options: Options, before: Entry | None) -> dict[str, Any]:
-    """Options as JSON. A file is recorded with its digest, which stays as it was if the file has gone since."""
-    settings = asdict(options) | {"up": list(options.up) if options.up else None}
-    for name in FILE_OPTIONS:
-        if file := settings[name]:
-            kept = before.settings[name] if before and not file.exists() else None
-            settings[name] = kept or {"path": str(file), "digest": digest_of([file])}
-    return settings
-
-
-def _options(settings: dict[str, Any]) -> Options:
-    files = {name: Path(settings[name]["path"]) for name in FILE_OPTIONS if settings[name]}
-    return Options(**settings | files | {"up": tuple(settings["up"]) if settings["up"] else None})
-
-
-def _comparable(settings: dict[str, Any]) -> dict[str, Any]:
-    return settings | {name: settings[name]["digest"] for name in FILE_OPTIONS if settings[name]}
+def _is_gone(path: str) -> bool:
+    return not (path.startswith(OBJECT_PREFIX) or os.path.exists(path))

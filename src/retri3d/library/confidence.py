@@ -7,8 +7,6 @@ from retri3d.analysis.result import Regions
 from retri3d.library.ranking import Match
 from retri3d.vision.vocabulary import Vocabulary
 
-THRESHOLD = 0.0
 
-
-def certainty(match: Match, regions: Regions, vocabulary: Vocabulary) -> float:
-    raise NotImplementedError
+def is_confident(meaning: Float32[np.ndarray, "d"], match: Match, regions: Regions, vocabulary: Vocabulary) -> bool:
+    return match.score > 0.07

@@ -2,10 +2,10 @@
 
 import io
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from PIL import Image
 from platformdirs import user_data_path
@@ -13,11 +13,12 @@ from platformdirs import user_data_path
 from retri3d.analysis.options import Strategy
 from retri3d.camera import as_direction
 from retri3d.errors import InputError, LibraryError
-from retri3d.library.adding import Addition, AddReport, Progress, Request
+from retri3d.library.adding import Addition, AddReport, Objects, Progress, Request
 from retri3d.library.hit import Hit
 from retri3d.library.queries import Photo, Term, photo_term, picture_terms, text_terms
 from retri3d.library.store import Entry, Store, Transaction
 from retri3d.scenes.formats import scene_path
+from retri3d.scenes.scene import Scene
 from retri3d.vision.encoder import Model
 from retri3d.vision.models import find_model
 from retri3d.vision.vocabulary import load_vocabulary
@@ -52,7 +53,7 @@ class Library:
 
     def add(
         self,
-        paths: PathLike | Iterable[PathLike],
+        paths: PathLike | Scene | Iterable[PathLike | Scene] | Mapping[str, Scene],
         *,
         strategy: Strategy | None = None,
         views: int | None = None,
@@ -67,7 +68,11 @@ class Library:
 
         An option that is left out stays as each scene has it. A scene that fails is listed in the report's `failed`,
         and the rest go on. Each scene is committed as soon as it is done.
+
+        Objects that follow the `Scene` protocol may stand among the paths, or be given by name in a mapping. Their
+        hits have the path `object:NAME`.
         """
+        roots, objects = _sources(paths)
         request = Request(strategy, views, None, seed, _resolved(cameras), _resolved(noise), redo)
         if up is not None:
             request = replace(request, up="auto" if isinstance(up, str) and up == "auto" else as_direction(up))
@@ -75,7 +80,7 @@ class Library:
             model = self._model()
             with self._store.writing() as library:
                 library.set_model(model.name, model.fingerprint)
-        return Addition(self._store, request, self._model).run(_listed(paths), on_progress)
+        return Addition(self._store, request, self._model).run(roots, objects, on_progress)
 
     def remove(self, paths: PathLike | Iterable[PathLike], *, only_missing: bool = False) -> list[str]:
         """Forget the scenes at or under `paths`, and return their paths. No scene file is touched."""
@@ -85,7 +90,9 @@ class Library:
         for root in roots:
             if not any(path.is_relative_to(root) for path in known):
                 raise InputError(f"{root}: the library has no scene there; nothing was removed")
-        chosen = [path for path in known if any(map(path.is_relative_to, roots)) and not (only_missing and path.exists())]
+        chosen = [
+            path for path in known if any(map(path.is_relative_to, roots)) and not (only_missing and path.exists())
+        ]
         if chosen:
             with self._store.writing() as library:
                 for path in chosen:
@@ -186,6 +193,18 @@ def _listed(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
     if "" in listed:  # It would mean the current folder.
         raise InputError("a path is empty")
     return listed
+
+
+def _sources(given: object) -> tuple[list[PathLike], Objects]:
+    """A scene is told by its `render` alone, since asking for its bounds can be costly."""
+    several = isinstance(given, Iterable) and not (isinstance(given, str) or hasattr(given, "render"))
+    items: Any = given if several else [given]
+    named = list(items.items()) if isinstance(items, Mapping) else [(None, item) for item in items]
+    objects = [(name, item) for name, item in named if name is not None or not isinstance(item, str | os.PathLike)]
+    for _, item in objects:
+        if not (hasattr(item, "render") and (hasattr(type(item), "bounds") or hasattr(item, "bounds"))):
+            raise InputError(f"{item!r} is neither a path nor a scene, which needs `render` and `bounds`")
+    return _listed([item for _, item in named if isinstance(item, str | os.PathLike)]), objects
 
 
 def _resolved(path: PathLike | None) -> Path | None:

@@ -72,4 +72,6 @@ def _upright_rgb(photo: Photo) -> Image.Image:
 
 def _encode(model: Model, picture: Image.Image) -> Float32[np.ndarray, "1 d"]:
     encoder = load_encoder(model)
-    return encoder.encode(np.array([picture.resize((encoder.size, encoder.size), Image.Resampling.BILINEAR)]))[0].vectors[:1]
+    return encoder.encode(np.array([picture.resize((encoder.size, encoder.size), Image.Resampling.BILINEAR)]))[
+        0
+    ].vectors[:1]

@@ -28,14 +28,18 @@ class SceneIndex:
 
     def __init__(self, regions: Regions) -> None:
         self.regions = regions
-        self._index = faiss.IndexScalarQuantizer(len(regions.steps), faiss.ScalarQuantizer.QT_4bit_uniform, faiss.METRIC_INNER_PRODUCT)
+        self._index = faiss.IndexScalarQuantizer(
+            len(regions.steps), faiss.ScalarQuantizer.QT_4bit_uniform, faiss.METRIC_INNER_PRODUCT
+        )
         # FAISS decodes a level as low + span * (level + 0.5) / 15, so with these it gives the level itself.
         faiss.copy_array_to_vector(np.array([-0.5, 15], np.float32), self._index.sq.trained)
         self._index.is_trained = True
         self._index.add_sa_codes(regions.codes)
         self._most_a_view = int(np.bincount(regions.views).max())
 
-    def nearest(self, queries: Queries, count: int) -> tuple[Float32[np.ndarray, "queries k"], Integer[np.ndarray, "queries k"]]:
+    def nearest(
+        self, queries: Queries, count: int
+    ) -> tuple[Float32[np.ndarray, "queries k"], Integer[np.ndarray, "queries k"]]:
         """The scores and the rows of the best regions, best first."""
         scores, rows = self._index.search(queries * self.regions.steps, min(count, len(self.regions)))
         return scores + (queries @ self.regions.lowest)[:, None], rows

@@ -20,7 +20,9 @@ PLACE_CANDIDATES = 400
 class Search:
     """Some terms, against one state of a library."""
 
-    def __init__(self, library: Transaction, vocabulary: Vocabulary, wanted: Sequence[Term], avoided: Sequence[Term]) -> None:
+    def __init__(
+        self, library: Transaction, vocabulary: Vocabulary, wanted: Sequence[Term], avoided: Sequence[Term]
+    ) -> None:
         self._library, self._vocabulary, self._wanted, self._avoided = library, vocabulary, wanted, avoided
 
     def scenes(self, indexes: dict[int, SceneIndex], count: int, *, need_all: bool = True) -> list[Hit]:
@@ -35,7 +37,10 @@ class Search:
         hits = []
         for scene in sorted(scores, key=lambda scene: -scores[scene])[:count]:
             regions, row = indexes[scene].regions, int(matches[scene][0].rows[0])
-            sure = [self._is_confident(term, match, indexes[scene]) for term, match in zip(self._wanted, matches[scene], strict=True)]
+            sure = [
+                self._is_confident(term, match, indexes[scene])
+                for term, match in zip(self._wanted, matches[scene], strict=True)
+            ]
             confident = (all(sure) if need_all else 2 * sum(sure) > len(sure)) and not penalties[scene]
             place = locate(regions, row, vectors[0], self._library.view(scene, int(regions.views[row])).camera)
             hits.append(self._hit(scene, indexes[scene], place, scores[scene], confident))
@@ -70,4 +75,6 @@ class Search:
         (entry,), number = self._library.entries(scene), int(index.regions.views[place.row])
         view, (mask,) = self._library.view(scene, number), index.regions.masks(slice(place.row, place.row + 1))
         position = None if place.position is None else place.position.tolist()
-        return Hit(entry.path, score, confident, position, view.camera.to_dict(), number, entry.paths, mask, view.picture)
+        return Hit(
+            entry.path, score, confident, position, view.camera.to_dict(), number, entry.paths, mask, view.picture
+        )

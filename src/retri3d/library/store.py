@@ -3,7 +3,6 @@
 import json
 import os
 import sqlite3
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -23,7 +22,7 @@ SCHEMA = (
     "CREATE TABLE model (name TEXT NOT NULL, fingerprint TEXT NOT NULL)",
     """CREATE TABLE scenes (
         id INTEGER PRIMARY KEY AUTOINCREMENT, digest TEXT NOT NULL UNIQUE, settings TEXT NOT NULL,
-        facts TEXT NOT NULL, views INTEGER NOT NULL, added REAL NOT NULL)""",
+        facts TEXT NOT NULL, views INTEGER NOT NULL)""",
     """CREATE TABLE paths (
         path BLOB NOT NULL UNIQUE, scene INTEGER NOT NULL REFERENCES scenes ON DELETE CASCADE, signature TEXT NOT NULL)""",
     "CREATE INDEX paths_by_scene ON paths (scene)",
@@ -62,7 +61,11 @@ class Entry:
 
     def to_dict(self) -> dict[str, Any]:
         shown = ("format", "up", "views", "gaussians", "up_source", "paths", "warnings")
-        return {"path": self.path, **{name: getattr(self, name) for name in shown}, "strategy": self.settings["strategy"]}
+        return {
+            "path": self.path,
+            **{name: getattr(self, name) for name in shown},
+            "strategy": self.settings["strategy"],
+        }
 
 
 class Transaction:
@@ -97,12 +100,18 @@ class Transaction:
         entries = []
         query = "SELECT id, digest, settings, facts, views FROM scenes WHERE id BETWEEN ? AND ?"
         for scene, digest, settings, facts, views in self._run(query, span):
-            known = {name: tuple(value) if isinstance(value, list) else value for name, value in json.loads(facts).items()}
-            entries.append(Entry(scene, digest, tuple(paths[scene]), views=views, settings=json.loads(settings), **known))
+            known = {
+                name: tuple(value) if isinstance(value, list) else value for name, value in json.loads(facts).items()
+            }
+            entries.append(
+                Entry(scene, digest, tuple(paths[scene]), views=views, settings=json.loads(settings), **known)
+            )
         return sorted(entries, key=lambda entry: entry.paths)
 
     def signatures(self) -> dict[Path, str]:
-        return {Path(os.fsdecode(path)): signature for path, signature in self._run("SELECT path, signature FROM paths")}
+        return {
+            Path(os.fsdecode(path)): signature for path, signature in self._run("SELECT path, signature FROM paths")
+        }
 
     def regions(self, scene: int) -> Regions:
         return Regions.from_bytes(self._run("SELECT data FROM regions WHERE scene = ?", (scene,)).fetchone()[0])
@@ -112,17 +121,26 @@ class Transaction:
         camera, picture = self._run(query, (scene, number)).fetchone()
         return View(Camera.from_dict(json.loads(camera)), picture)
 
+    def stored_bytes(self, scene: int) -> dict[str, int]:
+        query = "SELECT sum(length(picture)), sum(length(camera)) FROM views WHERE scene = ?"
+        pictures, cameras = self._run(query, (scene,)).fetchone()
+        (regions,) = self._run("SELECT length(data) FROM regions WHERE scene = ?", (scene,)).fetchone()
+        return {"pictures": pictures, "cameras": cameras, "regions": regions}
+
     def put(self, digest: str, settings: dict[str, Any], analysis: Analysis) -> None:
         """Add a scene, or replace the one with this digest and take over its paths."""
         query = "SELECT path, signature FROM paths JOIN scenes ON id = scene WHERE digest = ? ORDER BY paths.rowid"
         paths = self._run(query, (digest,)).fetchall()
         self._run("DELETE FROM scenes WHERE digest = ?", (digest,))
-        row = (digest, json.dumps(settings), json.dumps(asdict(analysis.facts)), len(analysis.views), time.time())
-        scene = self._run("INSERT INTO scenes VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
+        row = (digest, json.dumps(settings), json.dumps(asdict(analysis.facts)), len(analysis.views))
+        scene = self._run("INSERT INTO scenes VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
         for path, signature in paths:
             self._run("INSERT INTO paths VALUES (?, ?, ?)", (path, scene, signature))
         for number, view in enumerate(analysis.views):
-            self._run("INSERT INTO views VALUES (?, ?, ?, ?)", (scene, number, json.dumps(view.camera.to_dict()), view.picture))
+            self._run(
+                "INSERT INTO views VALUES (?, ?, ?, ?)",
+                (scene, number, json.dumps(view.camera.to_dict()), view.picture),
+            )
         self._run("INSERT INTO regions VALUES (?, ?)", (scene, analysis.regions.to_bytes()))
 
     def link(self, path: Path, signature: str, digest: str) -> None:

@@ -7,7 +7,15 @@ from pathlib import Path
 
 from retri3d.scenes.formats import format_of, scene_path
 
-SYSTEM_ENTRIES = {"@eadir", "#recycle", "#snapshot", "__macosx", "$recycle.bin", "system volume information", "lost+found"}
+SYSTEM_ENTRIES = {
+    "@eadir",
+    "#recycle",
+    "#snapshot",
+    "__macosx",
+    "$recycle.bin",
+    "system volume information",
+    "lost+found",
+}
 
 
 def find_scenes(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
@@ -23,6 +31,7 @@ def find_scenes(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
             continue
         try:
             format = format_of(path)
+            format = format if format and (named or format.sought(path)) else None
             entries = sorted(path.iterdir(), reverse=True) if path.is_dir() else None
         except OSError:
             format, entries, named = None, None, True

@@ -7,13 +7,16 @@ import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cache
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import numpy as np
 import zstandard
 from PIL import Image
 
-from retri3d.errors import SceneError
+from retri3d.errors import Retri3dError, SceneError
+from retri3d.scenes import runs
 from retri3d.scenes.scene import Scene
 from retri3d.scenes.splats import inria_run, sog_layout
 from retri3d.scenes.splats.gltf import read_gltf
@@ -35,6 +38,8 @@ class SceneFormat:
     """Those that `read` uses: their content is the scene's identity."""
     owns: Callable[[Path], bool] = lambda entry: False
     """For a scene that is a folder: whether an entry of it is a part of the scene, and so no scene by itself."""
+    sought: Callable[[Path], bool] = lambda path: True
+    """For endings that other files share: whether a match that turns up in a folder is to be taken for a scene."""
 
 
 def with_ending(*endings: str) -> Callable[[Path], bool]:
@@ -48,13 +53,45 @@ def _unsupported(ending: str, name: str) -> SceneFormat:
     return SceneFormat(with_ending(ending), refuse, files=lambda path: [])
 
 
+def _read_checkpoints(paths: list[Path]) -> Scene:
+    from retri3d.scenes.trained import read_checkpoints
+
+    return read_checkpoints(paths)
+
+
+def _read_snapshot(path: Path) -> Scene:
+    from retri3d.scenes.fields.instant_ngp import read_snapshot
+
+    return read_snapshot(path)
+
+
+def _run(layout: runs.RunLayout) -> SceneFormat:
+    def read(folder: Path) -> Scene:
+        for checkpoint in layout.checkpoints(folder):
+            _refuse_placeholder(checkpoint)
+        return _read_checkpoints(layout.checkpoints(folder))
+
+    return SceneFormat(lambda path: bool(layout.checkpoints(path)), read, layout.files, layout.owns)
+
+
+def _starts_as_snapshot(path: Path) -> bool:
+    """Its keys are sorted, so the settings of its encodings come first."""
+    with path.open("rb") as stream:
+        return b"dir_encoding" in stream.read(4096)
+
+
+ENTRY_POINTS = "retri3d.formats"
+OBJECT_PREFIX = "object:"
+"""Starts the path of a scene that was added as a Python object."""
 FORMATS = (
     SceneFormat(with_ending(".ply"), read_ply),
     SceneFormat(with_ending(".splat"), read_splat),
     SceneFormat(with_ending(".ksplat"), read_ksplat),
     SceneFormat(with_ending(".spz"), read_spz),
     SceneFormat(with_ending(".sog"), read_sog),
-    SceneFormat(with_ending(".glb", ".gltf"), read_gltf, lambda path: [path, *GltfFile(path).external_files().values()]),
+    SceneFormat(
+        with_ending(".glb", ".gltf"), read_gltf, lambda path: [path, *GltfFile(path).external_files().values()]
+    ),
     SceneFormat(
         lambda path: (path / sog_layout.STREAMED_MANIFEST).is_file(),
         read_streamed_sog,
@@ -67,6 +104,17 @@ FORMATS = (
         inria_run.read_run,
         inria_run.run_files,
         owns=lambda entry: entry.name in ("point_cloud", "input.ply"),
+    ),
+    *map(_run, runs.LAYOUTS),
+    SceneFormat(
+        with_ending(*runs.ENDINGS),
+        lambda path: _read_checkpoints([path]),
+        runs.lone_files,
+        sought=lambda path: runs.NERFSTUDIO.owns(path) or (runs.GSPLAT.owns(path) and "_rank" in path.name),
+    ),
+    SceneFormat(with_ending(".ingp"), _read_snapshot),
+    SceneFormat(
+        with_ending(".msgpack"), _read_snapshot, sought=lambda path: path.is_file() and _starts_as_snapshot(path)
     ),
     _unsupported(".lcc", "XGRIDS LCC"),
     _unsupported(".lcc2", "XGRIDS LCC"),
@@ -82,17 +130,35 @@ DAMAGE = (
 
 
 def scene_path(path: str | os.PathLike[str]) -> Path:
-    """The one name of a scene: absolute, through links, and the folder where a SOG manifest was named."""
+    """The one name of a scene: absolute, through links, and the folder where one of its parts was named."""
+    if os.fspath(path).startswith(OBJECT_PREFIX) and not os.path.lexists(path):
+        return Path(path)
     given = Path(path).expanduser().absolute()
     if given.name in (sog_layout.MANIFEST, sog_layout.STREAMED_MANIFEST):
         given = given.parent
+    elif given.suffix in (*runs.ENDINGS, ".yml", ".txt"):
+        given = next(
+            (folder for layout in runs.LAYOUTS if given in layout.files(folder := layout.folder_of(given))), given
+        )
     real = Path(os.path.realpath(given))
     # Stores such as git-annex and Hugging Face's cache link to files that are named by a hash, without the ending.
     return real if real.suffix == given.suffix or real.is_dir() else Path(os.path.realpath(given.parent), given.name)
 
 
+@cache
+def _all_formats() -> list[SceneFormat]:
+    """Those of other packages come first, so that they can take files that ours would refuse."""
+    formats = []
+    for entry in entry_points(group=ENTRY_POINTS):
+        try:
+            formats.append(entry.load())
+        except Exception as error:  # Another package's import can raise anything.
+            raise Retri3dError(f"the format plug-in {entry.value} cannot be loaded: {error}") from error
+    return [*formats, *FORMATS]
+
+
 def format_of(path: Path) -> SceneFormat | None:
-    return next((format for format in FORMATS if format.matches(path)), None)
+    return next((format for format in _all_formats() if format.matches(path)), None)
 
 
 @contextmanager

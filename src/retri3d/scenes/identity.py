@@ -2,16 +2,35 @@
 
 import hashlib
 from collections.abc import Iterable
+from itertools import product
 from pathlib import Path
 
+import numpy as np
+
+from retri3d.camera import Camera
 from retri3d.errors import SceneError
 from retri3d.scenes.formats import scene_files
+from retri3d.scenes.scene import Scene
 
 
 def signature_of(scene: Path) -> str:
     """Quick to take, and different after any write. The change time also catches a copy that kept the old date."""
-    states = [(file.name, (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file in scene_files(scene)]
+    states = [
+        (file.name, (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file in scene_files(scene)
+    ]
     return hashlib.sha256(ascii(states).encode()).hexdigest()[:32]
+
+
+def digest_of_object(scene: Scene) -> str:
+    """A scene with no files is known by how it looks: from outside and from its middle, along each axis."""
+    bounds = np.asarray(scene.bounds, np.float64)
+    if bounds.shape != (2, 3) or not np.isfinite(bounds).all() or not (bounds[0] < bounds[1]).any():
+        raise SceneError(f"its bounds must be a low and a high corner, not {bounds.tolist()}")
+    digest = hashlib.sha256(bounds.tobytes())
+    for forward, back in product((*np.eye(3), *-np.eye(3)), (0, np.linalg.norm(bounds[1] - bounds[0]))):
+        camera = Camera.looking(bounds.mean(axis=0) - back * forward, forward, (1, 1, 1), size=64, fov=90)
+        digest.update(scene.render(camera).picture().tobytes())
+    return digest.hexdigest()
 
 
 def digest_of(files: Iterable[Path]) -> str:

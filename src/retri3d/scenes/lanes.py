@@ -37,7 +37,9 @@ class FlagsType(types.Type):
 
 LANES, FLAGS = LanesType("lanes"), FlagsType("flags")
 register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, VECTOR))
-register_model(FlagsType)(lambda manager, kind: models.PrimitiveModel(manager, kind, ir.VectorType(ir.IntType(1), WIDTH)))
+register_model(FlagsType)(
+    lambda manager, kind: models.PrimitiveModel(manager, kind, ir.VectorType(ir.IntType(1), WIDTH))
+)
 
 
 def _widen(context: Any, builder: Any, value: Any, kind: Any) -> Any:
@@ -71,7 +73,9 @@ def _operator(symbol: Callable[..., Any], result: Any, emit: Callable[..., Any])
 
 
 def _call(builder: Any, name: str, result: Any, value: Any) -> Any:
-    return builder.call(cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [VECTOR]), name), [value])
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [VECTOR]), name), [value]
+    )
 
 
 _operator(operator.add, LANES, lambda builder, a, b: builder.fadd(a, b, flags=FUSE))
@@ -129,7 +133,9 @@ def store(_: Any, array: Any, block: Any, field: Any, value: Any) -> Any:
     """`array[block, field] = value`."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        builder.store(_widen(context, builder, values[3], value), _address(context, builder, signature, values), align=4)
+        builder.store(
+            _widen(context, builder, values[3], value), _address(context, builder, signature, values), align=4
+        )
 
     return types.none(array, block, field, value), generate
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeGuard
 
 import numpy as np
 from jaxtyping import Float32, Float64
@@ -12,6 +12,7 @@ from retri3d.camera import Camera, Direction
 
 Color = tuple[float, float, float]
 BLACK: Color = (0.0, 0.0, 0.0)
+WHITE: Color = (1.0, 1.0, 1.0)
 Bounds = Float64[np.ndarray, "2 3"]
 """The low and the high corner of a box."""
 
@@ -32,7 +33,6 @@ class Frame:
         return Image.fromarray((np.clip(self.rgb, 0, 1) * 255 + 0.5).astype(np.uint8))
 
 
-@runtime_checkable
 class Scene(Protocol):
     """Anything that renders RGB. Positions and cameras are in the scene's own frame."""
 
@@ -55,7 +55,6 @@ class Surface:
     """Of the finest detail at each point, in scene units."""
 
 
-@runtime_checkable
 class Geometric(Scene, Protocol):
     """A scene that also tells where its content is, and whose frames have alpha and depth."""
 
@@ -78,6 +77,8 @@ class Details:
     cameras: tuple[Camera, ...] = ()
     """Those that it was trained from."""
     warnings: tuple[str, ...] = ()
+    background: Color = BLACK
+    """What it was trained on. Its views are drawn on that, since it may hold stray matter of that colour."""
     oversampling: int = 1
     """Views are rendered this many times larger than the encoder takes them: for scenes whose pixels come cheap."""
     thread_safe: bool = False
@@ -85,6 +86,10 @@ class Details:
 
     def warned(self, warning: str) -> "Details":
         return replace(self, warnings=(*self.warnings, warning))
+
+
+def is_geometric(scene: Scene) -> TypeGuard[Geometric]:
+    return hasattr(scene, "sample_surface") and hasattr(scene, "probe")
 
 
 def details_of(scene: Scene) -> Details:

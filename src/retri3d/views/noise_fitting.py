@@ -53,5 +53,7 @@ def noise_for(model: Model, chosen: Path | None, sources: Sequence[Path | Scene]
         fit_noise(model, sources).save(path)
     noise = NoiseModel.load(path)
     if noise.fingerprint != model.fingerprint:
-        raise InputError(f"{path} was fitted for another model than {model.name}; run 'retri3d fit noise' with this one")
+        raise InputError(
+            f"{path} was fitted for another model than {model.name}; run 'retri3d fit noise' with this one"
+        )
     return noise

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from jaxtyping import Bool, Float32
@@ -45,8 +46,9 @@ class Observer:
             for camera in cameras
         ]
         with self.clock.timing("rendering"):
-            parallel = details_of(self.scene).thread_safe
-            frames = spread(self.scene.render, sized) if parallel else list(map(self.scene.render, sized))
+            details = details_of(self.scene)
+            draw = partial(self.scene.render, background=details.background)
+            frames = spread(draw, sized) if details.thread_safe else list(map(draw, sized))
         for camera, frame in zip(sized, frames, strict=True):
             if np.shape(frame.rgb) != (camera.height, camera.width, 3):
                 raise SceneError(f"it rendered {np.shape(frame.rgb)} for a camera of {camera.width} x {camera.height}")
@@ -62,10 +64,16 @@ class Observer:
         with self.clock.timing("noise analysis"):
             return self.encoder.glance(pictures, layer)
 
+    def gists(self, cameras: Sequence[Camera]) -> Float32[np.ndarray, "cameras features"]:
+        pictures = self.small_pictures(cameras)
+        return np.array([glance.gist for glance in self.encoder.glance(pictures, self.encoder.noise_layer)])
+
     def look(self, cameras: Sequence[Camera]) -> list[Sight]:
         sights = []
         for first in range(0, len(cameras), BATCH):
-            rendered = self.render(cameras[first : first + BATCH], self.encoder.size * details_of(self.scene).oversampling)
+            rendered = self.render(
+                cameras[first : first + BATCH], self.encoder.size * details_of(self.scene).oversampling
+            )
             with self.clock.timing("rendering"):
                 pictures = spread(Frame.picture, [frame for _, frame in rendered])
             with self.clock.timing("encoding"):
@@ -89,7 +97,9 @@ def _sight(camera: Camera, frame: Frame, picture: Image.Image, encoding: Encodin
     kept[0] = True
     vectors, masks, regions = vectors[kept], masks[kept], regions[kept] & solid
     if frame.alpha is not None:
-        drawn = np.asarray(Image.fromarray(solid.astype(np.float32)).resize(masks.shape[:0:-1], Image.Resampling.BOX)) > 0
+        drawn = (
+            np.asarray(Image.fromarray(solid.astype(np.float32)).resize(masks.shape[:0:-1], Image.Resampling.BOX)) > 0
+        )
         masks = np.where((masks & drawn).any(axis=(1, 2), keepdims=True), masks & drawn, masks)
     offsets = np.full((len(masks), 3), np.nan, np.float32)
     if frame.depth is not None:
@@ -100,7 +110,9 @@ def _sight(camera: Camera, frame: Frame, picture: Image.Image, encoding: Encodin
     return Sight(camera, picture, vectors, masks, offsets)
 
 
-def _foreground_centres(regions: Bool[np.ndarray, "n h w"], depth: Float32[np.ndarray, "h w"]) -> tuple[np.ndarray, np.ndarray]:
+def _foreground_centres(
+    regions: Bool[np.ndarray, "n h w"], depth: Float32[np.ndarray, "h w"]
+) -> tuple[np.ndarray, np.ndarray]:
     """For each region, the pixel that is most central and not behind the rest, and whether it has any pixel."""
     members = regions.reshape(len(regions), -1)
     shares = members.astype(np.float32) / np.maximum(members.sum(axis=1, keepdims=True, dtype=np.float32), 1)

@@ -17,6 +17,8 @@ class Glance:
     activations: Float32[np.ndarray, "h w c"]
     vector: Float32[np.ndarray, "d"]
     """Of the whole picture, of length 1."""
+    gist: Float32[np.ndarray, "features"]
+    """Whatever may tell an upright picture from a turned one. The vector will do; earlier layers tell more."""
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 import transformers
 from jaxtyping import Float32
-from torch.nn.functional import normalize
+from torch.nn.functional import layer_norm, normalize
 
 from retri3d.errors import InputError, ModelError
 from retri3d.vision.checkpoint import Checkpoint
@@ -28,7 +28,9 @@ def _load(kind: Any, checkpoint: Checkpoint, **settings: Any) -> Any:
     transformers.logging.set_verbosity_error()  # It would list every weight of the text side as unexpected.
     transformers.logging.disable_progress_bar()
     try:
-        network, report = kind.from_pretrained(checkpoint.folder, dtype=precision(), output_loading_info=True, **settings)
+        network, report = kind.from_pretrained(
+            checkpoint.folder, dtype=precision(), output_loading_info=True, **settings
+        )
     except Exception as error:  # Each weight format has its own errors.
         raise ModelError(f"{checkpoint.name} cannot be loaded: {str(error).splitlines()[0]}") from error
     if report["missing_keys"]:
@@ -55,31 +57,34 @@ class _Tower:
     def _pool(self, tokens: torch.Tensor) -> torch.Tensor:
         raise NotImplementedError
 
-    def _run(self, pictures: Pictures, layer: int, last: int) -> Iterator[tuple[torch.Tensor, torch.Tensor]]:
-        """For each batch, the patches after `layer` on their grid, and the tokens after `last`."""
+    def _run(self, pictures: Pictures, last: int) -> Iterator[list[torch.Tensor]]:
+        """For each batch, the tokens after each layer up to `last`."""
+        for batch in torch.tensor(pictures).split(max(1, TOKENS_A_BATCH * self._patch**2 // pictures.shape[1] ** 2)):
+            pixels = ((batch - self._mean) / self._deviation).permute(0, 3, 1, 2)
+            tokens = self._enter(self._vision.embeddings(pixels, interpolate_pos_encoding=True))
+            yield [tokens := block(tokens, None) for block in self._vision.encoder.layers[:last]]
+
+    def _grid(self, layers: list[torch.Tensor], layer: int, pictures: Pictures) -> np.ndarray:
         if not 1 <= layer <= self.depth:
             raise InputError(f"the model has layers 1 to {self.depth}, not {layer}")
         side = pictures.shape[1] // self._patch
-        for batch in torch.tensor(pictures).split(max(1, TOKENS_A_BATCH // side**2)):
-            pixels = ((batch - self._mean) / self._deviation).permute(0, 3, 1, 2)
-            tokens = self._enter(self._vision.embeddings(pixels, interpolate_pos_encoding=True))
-            for number, block in enumerate(self._vision.encoder.layers[:last], start=1):
-                tokens = block(tokens, None)
-                if number == layer:
-                    patches = tokens[:, -(side**2) :].unflatten(1, (side, side))
-            yield patches.float(), tokens
+        return layers[layer - 1][:, -(side**2) :].unflatten(1, (side, side)).float().numpy()
 
     @torch.inference_mode()
     def activations(self, pictures: Pictures, layer: int) -> Float32[np.ndarray, "n h w c"]:
-        return torch.cat([patches for patches, _ in self._run(pictures, layer, layer)]).numpy()
+        return np.concatenate([self._grid(layers, layer, pictures) for layers in self._run(pictures, layer)])
 
     @torch.inference_mode()
     def glance(self, pictures: Pictures, layer: int) -> list[Glance]:
-        return [
-            Glance(*pair)
-            for patches, tokens in self._run(pictures, layer, self.depth)
-            for pair in zip(patches.numpy(), normalize(self._pool(tokens).float(), dim=-1).numpy(), strict=True)
-        ]
+        glances: list[Glance] = []
+        for layers in self._run(pictures, self.depth):
+            vectors = normalize(self._pool(layers[-1]).float(), dim=-1)
+            means = [
+                layer_norm(tokens.float(), tokens.shape[-1:]).mean(dim=1) for tokens in layers[self.depth // 4 :: 2]
+            ]
+            gists = torch.cat([*means, vectors], dim=1)
+            glances += map(Glance, self._grid(layers, layer, pictures), vectors.numpy(), gists.numpy())
+        return glances
 
 
 class ClipTower(_Tower):
@@ -129,5 +134,5 @@ class SiglipTower(_Tower):
     @torch.inference_mode()
     def encode(self, pictures: Pictures) -> list[Encoding]:
         masks = window_masks(pictures.shape[1] // self._patch)
-        batches = self._run(pictures, self.depth, self.depth)
-        return [Encoding(self._pool_regions(tokens, masks), masks) for _, batch in batches for tokens in batch]
+        batches = self._run(pictures, self.depth)
+        return [Encoding(self._pool_regions(tokens, masks), masks) for layers in batches for tokens in layers[-1]]

@@ -93,7 +93,8 @@ class TextTower:
 
     def _attend(self, x: Hidden, name: str) -> Hidden:
         queries, keys, values = (
-            self._linear(x, f"{name}.{part}_proj").reshape(*x.shape[:2], self._heads, -1).swapaxes(1, 2) for part in "qkv"
+            self._linear(x, f"{name}.{part}_proj").reshape(*x.shape[:2], self._heads, -1).swapaxes(1, 2)
+            for part in "qkv"
         )
         scores = queries @ keys.swapaxes(2, 3) * queries.shape[-1] ** -0.5
         if self._causal:

@@ -18,7 +18,9 @@ DARK = 1e-3
 FURTHEST = 9.0
 """2 ** -9 is below MIN_ALPHA for the most opaque Gaussian that a format can hold."""
 FOURTH_ROOT = tuple(
-    np.polynomial.Chebyshev.interpolate(lambda x: 2 ** (-x / 4), 4, [0, FURTHEST]).convert(kind=np.polynomial.Polynomial).coef
+    np.polynomial.Chebyshev.interpolate(lambda x: 2 ** (-x / 4), 4, [0, FURTHEST])
+    .convert(kind=np.polynomial.Polynomial)
+    .coef
 )
 PATCH_PIXELS = np.array([[np.arange(WIDTH) % PATCH, np.arange(WIDTH) // PATCH]], np.float32)
 _basis = step(harmonics.basis)

@@ -20,14 +20,18 @@ def decode_compressed(ply: PlyFile) -> Gaussians:
     harmonics = ply.blocks("sh") if "sh" in ply.elements else repeat(None, -(-count // BLOCK))
     chunks = np.concatenate(list(ply.blocks("chunk")))
     chunks_by_block = (chunks[first // CHUNK : (first + BLOCK) // CHUNK] for first in range(0, count, BLOCK))
-    return Gaussians.collect(count, (_decode(*block) for block in zip(vertices, chunks_by_block, harmonics, strict=True)))
+    return Gaussians.collect(
+        count, (_decode(*block) for block in zip(vertices, chunks_by_block, harmonics, strict=True))
+    )
 
 
 def _unpack(words: np.ndarray, widths: tuple[int, ...]) -> np.ndarray:
     """Bit fields, listed from high to low and ending at bit 0, as fractions."""
     shifts = [sum(widths[index + 1 :]) for index in range(len(widths))]
     masks = [(1 << width) - 1 for width in widths]
-    return np.stack([fraction((words >> shift) & mask, mask) for shift, mask in zip(shifts, masks, strict=True)], axis=1)
+    return np.stack(
+        [fraction((words >> shift) & mask, mask) for shift, mask in zip(shifts, masks, strict=True)], axis=1
+    )
 
 
 def _decode(rows: np.ndarray, chunks: np.ndarray, harmonic_rows: np.ndarray | None) -> Gaussians:

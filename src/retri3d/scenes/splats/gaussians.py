@@ -83,7 +83,8 @@ def no_harmonics(count: int) -> Float32[np.ndarray, "n 0 3"]:
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:
-    return 1 / (1 + np.exp(-logits))
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-logits))
 
 
 def fraction(values: np.ndarray, most: int = 255) -> np.ndarray:

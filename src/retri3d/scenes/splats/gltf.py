@@ -37,13 +37,19 @@ def read_gltf(path: Path) -> SplatScene:
     for primitive, matrix in instances:
         settings = primitive["extensions"].get(EXTENSION, {})
         linear_light |= settings.get("colorSpace") == "lin_rec709_display"
-        if packed := settings.get("extensions", {}).get(SPZ_EXTENSION) or primitive["extensions"].get(OLD_SPZ_EXTENSION):
+        if packed := settings.get("extensions", {}).get(SPZ_EXTENSION) or primitive["extensions"].get(
+            OLD_SPZ_EXTENSION
+        ):
             gaussians, antialiased, _ = decode_spz(bytes(gltf.view(packed["bufferView"])))
             parts.append(transformed(gaussians, matrix @ GLTF_FROM_SPZ))
         else:
             parts.append(transformed(_decode(gltf, primitive["attributes"]), matrix))
     return SplatScene(
-        Gaussians.concatenate(parts), format="gltf", antialiased=antialiased, linear_light=linear_light, up_hint=(0.0, 1.0, 0.0)
+        Gaussians.concatenate(parts),
+        format="gltf",
+        antialiased=antialiased,
+        linear_light=linear_light,
+        up_hint=(0.0, 1.0, 0.0),
     )
 
 

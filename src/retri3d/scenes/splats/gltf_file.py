@@ -39,7 +39,9 @@ class GltfFile:
     def external_files(self) -> dict[int, Path]:
         """The buffers that are files beside this one. An address on the network is never fetched."""
         uris = {index: buffer.get("uri", "data:") for index, buffer in enumerate(self.document.get("buffers", ()))}
-        return {index: inside(self._path.parent, unquote(uri)) for index, uri in uris.items() if not uri.startswith("data:")}
+        return {
+            index: inside(self._path.parent, unquote(uri)) for index, uri in uris.items() if not uri.startswith("data:")
+        }
 
     def _buffer(self, index: int) -> memoryview:
         if index not in self._buffers:
@@ -75,7 +77,9 @@ class GltfFile:
             raise SceneError("its attributes hold no data, or are compressed in a way that is not supported")
         values = self._stored(accessor, checked_count(accessor["count"]), width, dtype).astype(np.float32)
         if sparse := accessor.get("sparse"):
-            rows = self._stored(sparse["indices"], sparse["count"], 1, np.dtype(COMPONENT_TYPES[sparse["indices"]["componentType"]]))
+            rows = self._stored(
+                sparse["indices"], sparse["count"], 1, np.dtype(COMPONENT_TYPES[sparse["indices"]["componentType"]])
+            )
             values[rows[:, 0]] = self._stored(sparse["values"], sparse["count"], width, dtype)
         if accessor.get("normalized") and dtype.kind != "f":
             return np.maximum(values / np.iinfo(dtype).max, -1)

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from jaxtyping import Float32, UInt32
 
-from retri3d.scenes import lanes
 from retri3d.camera import Vector
+from retri3d.scenes import lanes
 from retri3d.scenes.lanes import WIDTH, kernel, step
 from retri3d.scenes.scene import Bounds
 from retri3d.scenes.splats.gaussians import Gaussians
@@ -47,7 +47,9 @@ def pack(gaussians: Gaussians, bounds: Bounds, budget: int | None = None) -> Pac
     blocks = lanes.allocate(-(-len(rows) // WIDTH), FIELDS)
     spheres = np.empty((len(blocks), 4), np.float32)
     edges = np.linspace(0, len(blocks), available() + 1).astype(int)
-    spread(lambda part: _fill(blocks, spheres, *edges[part : part + 2], rows, means, *columns, growth), range(available()))
+    spread(
+        lambda part: _fill(blocks, spheres, *edges[part : part + 2], rows, means, *columns, growth), range(available())
+    )
     return Packed(origin, blocks, spheres, rows, harmonics)
 
 

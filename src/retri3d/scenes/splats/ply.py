@@ -31,7 +31,10 @@ def read_ply(path: Path) -> SplatScene:
         else:
             _require_splats(ply)
             blocks = ply.blocks("vertex")
-            format, gaussians = "ply", Gaussians.collect(checked_count(ply.elements["vertex"].count), map(_decode, blocks))
+            format, gaussians = (
+                "ply",
+                Gaussians.collect(checked_count(ply.elements["vertex"].count), map(_decode, blocks)),
+            )
     comments = "\n".join(ply.comments).lower()
     modes = re.findall(r"splatrendermode: *(\w+)", comments)
     antialiased = "filter_3D" in names or modes[-1:] == ["mip"] or "postshot.anti_aliasing=1" in comments

@@ -10,18 +10,19 @@ from retri3d.scenes.scene import Color, Frame
 from retri3d.scenes.splats import blending, projection
 from retri3d.scenes.splats.packing import Packed
 from retri3d.scenes.splats.tiling import TILE
+from retri3d.scenes.srgb import to_linear, to_srgb
 from retri3d.threads import available, spread
 
-CLASSIC_DILATION, ANTIALIASED_DILATION = 0.3, 0.1
 BLOCKS_A_JOB = 4096
 
 
 class Rasteriser:
     """Any number of threads may render at once."""
 
-    def __init__(self, packed: Packed, near: float, antialiased: bool, linear_light: bool) -> None:
+    def __init__(self, packed: Packed, near: float, dilation: float, antialiased: bool, linear_light: bool) -> None:
         self._packed = packed
         self._near = near
+        self._dilation = dilation
         self._antialiased = antialiased
         self._linear_light = linear_light
         self._idle_buffers: deque[tuple[np.ndarray, np.ndarray]] = deque()
@@ -35,7 +36,9 @@ class Rasteriser:
             splats, boxes = lanes.allocate(count, projection.FIELDS), np.zeros((count, 4), np.int16)
         stride = max(BLOCKS_A_JOB, -(-count // (4 * available())))
         spread(
-            lambda first: projection.project(packed.blocks, packed.spheres, first, min(first + stride, count), lens, splats, boxes),
+            lambda first: projection.project(
+                packed.blocks, packed.spheres, first, min(first + stride, count), lens, splats, boxes
+            ),
             range(0, count, stride),
         )
         planes = np.empty((blending.PLANES, camera.height, camera.width), np.float32)
@@ -51,7 +54,7 @@ class Rasteriser:
         light = planes[blending.LIGHT]
         for channel, shade in enumerate(background):
             if self._linear_light:
-                rgb[..., channel] = _to_srgb(planes[channel] + light * _to_linear(shade))
+                rgb[..., channel] = to_srgb(planes[channel] + light * to_linear(shade))
             else:
                 rgb[..., channel] = planes[channel] + light * shade if shade else planes[channel]
         alpha = 1 - light
@@ -60,17 +63,11 @@ class Rasteriser:
 
     def _lens(self, camera: Camera) -> projection.Lens:
         position, right, down, forward = (
-            tuple(vector.tolist()) for vector in (camera.position - self._packed.origin, *camera.rotation.T.astype(float))
+            tuple(vector.tolist())
+            for vector in (camera.position - self._packed.origin, *camera.rotation.T.astype(float))
         )
         size = int(camera.width), int(camera.height)
         fx, fy, cx, cy = map(float, (camera.fx, camera.fy, camera.cx, camera.cy))
-        dilation = ANTIALIASED_DILATION if self._antialiased else CLASSIC_DILATION
-        return projection.Lens(*size, fx, fy, cx, cy, position, right, down, forward, self._near, dilation, self._antialiased)
-
-
-def _to_srgb(linear: np.ndarray) -> np.ndarray:
-    return np.where(linear < 0.0031308, 12.92 * linear, 1.055 * linear ** (1 / 2.4) - 0.055)
-
-
-def _to_linear(srgb: float) -> float:
-    return srgb / 12.92 if srgb < 0.04045 else ((srgb + 0.055) / 1.055) ** 2.4
+        return projection.Lens(
+            *size, fx, fy, cx, cy, position, right, down, forward, self._near, self._dilation, self._antialiased
+        )

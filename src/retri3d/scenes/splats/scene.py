@@ -10,6 +10,7 @@ from retri3d.camera import Camera, Direction
 from retri3d.errors import SceneError
 from retri3d.scenes.scene import BLACK, Bounds, Color, Details, Frame, Surface
 from retri3d.scenes.splats.gaussians import Gaussians
+from retri3d.scenes.splats.transform import transformed
 from retri3d.threads import spread
 
 if TYPE_CHECKING:
@@ -18,6 +19,8 @@ if TYPE_CHECKING:
 STATISTICS_SAMPLE = 50_000
 PROBE_GAUSSIANS = 120_000
 """Probes draw about this many, however large the scene."""
+CLASSIC_DILATION, ANTIALIASED_DILATION = 0.3, 0.1
+"""Added to each splat's variance, in square pixels."""
 MAX_NEAR_PLANE = 0.01
 """gsplat's. It shrinks with scenes that are less than a unit across."""
 
@@ -31,6 +34,7 @@ class SplatScene:
         *,
         format: str = "gaussians",
         antialiased: bool = False,
+        dilation: float | None = None,
         linear_light: bool = False,
         up_hint: Direction | None = None,
         environment: Gaussians | None = None,
@@ -42,12 +46,25 @@ class SplatScene:
         if not len(self.gaussians):
             raise SceneError(f"all of its {invalid:,} Gaussians are invalid" if invalid else "holds no Gaussians")
         self.antialiased = antialiased
+        self.dilation = dilation or (ANTIALIASED_DILATION if antialiased else CLASSIC_DILATION)
         self.linear_light = linear_light
         self.environment = environment[environment.valid()] if environment else None
         warnings = [f"{invalid:,} invalid Gaussians were left out"] if invalid else []
         if len(self.gaussians) > 1000 and np.median(self._sample.scales.max(axis=1)) > self._diagonal / 4:
             warnings.append("most Gaussians are nearly as large as the scene; its scales may be stored wrongly")
-        self.details = Details(format, len(self.gaussians), invalid, up_hint, warnings=tuple(warnings), oversampling=2, thread_safe=True)
+        self.details = Details(
+            format, len(self.gaussians), invalid, up_hint, warnings=tuple(warnings), oversampling=2, thread_safe=True
+        )
+
+    def placed(self, matrix: np.ndarray) -> "SplatScene":
+        """The same scene in another frame, with no hint of which way is up."""
+        return SplatScene(
+            transformed(self.gaussians, matrix),
+            antialiased=self.antialiased,
+            dilation=self.dilation,
+            linear_light=self.linear_light,
+            environment=self.environment and transformed(self.environment, matrix),
+        )
 
     @cached_property
     def _sample(self) -> Gaussians:
@@ -71,7 +88,7 @@ class SplatScene:
 
         drawn = Gaussians.concatenate([self.gaussians, self.environment]) if self.environment else self.gaussians
         near = MAX_NEAR_PLANE * min(1.0, self._diagonal)
-        return Rasteriser(pack(drawn, self.bounds, budget), near, self.antialiased, self.linear_light)
+        return Rasteriser(pack(drawn, self.bounds, budget), near, self.dilation, self.antialiased, self.linear_light)
 
     @cached_property
     def _whole(self) -> "Rasteriser":
@@ -98,7 +115,12 @@ class SplatScene:
         normals = axes[np.arange(count), :, np.abs(chosen.scales).argmin(axis=1)]
         flatness = (middle - thinnest) / np.maximum(middle, 1e-30)
         sizes = np.maximum(np.sqrt(middle * longest), 1e-7 * self._diagonal)
-        return Surface(chosen.means.astype(np.float64), (normals * flatness[:, None]).astype(np.float32), chosen.colors.clip(0, 1), sizes)
+        return Surface(
+            chosen.means.astype(np.float64),
+            (normals * flatness[:, None]).astype(np.float32),
+            chosen.colors.clip(0, 1),
+            sizes,
+        )
 
 
 def _weights(gaussians: Gaussians) -> np.ndarray:

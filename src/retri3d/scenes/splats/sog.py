@@ -76,7 +76,9 @@ def _decode(manifest: Manifest, open_file: Callable[[str], IO[bytes]]) -> Gaussi
             return np.asarray(picture if picture.mode == "RGBA" else picture.convert("RGBA"))
 
     names = picture_names(manifest)
-    return Gaussians.collect(count, _blocks(manifest, version, count, dict(zip(names, spread(load, names), strict=True))))
+    return Gaussians.collect(
+        count, _blocks(manifest, version, count, dict(zip(names, spread(load, names), strict=True)))
+    )
 
 
 def _levels(group: Manifest, channels: int) -> np.ndarray:

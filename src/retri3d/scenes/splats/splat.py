@@ -23,4 +23,6 @@ def read_splat(path: Path) -> SplatScene:
         raise SceneError("not a .splat file: most of its scales are negative or absurd")
     quats = (rows["quat"].astype(np.float32) - 128) / 128
     rgba = fraction(rows["rgba"])
-    return SplatScene(Gaussians(rows["mean"], quats, rows["scale"], rgba[:, 3], rgba[:, :3], no_harmonics(count)), format="splat")
+    return SplatScene(
+        Gaussians(rows["mean"], quats, rows["scale"], rgba[:, 3], rgba[:, :3], no_harmonics(count)), format="splat"
+    )

@@ -12,7 +12,15 @@ import zstandard
 from retri3d.camera import as_direction
 from retri3d.errors import SceneError
 from retri3d.scenes.reading import checked_count, require_bytes
-from retri3d.scenes.splats.gaussians import BLOCK, C0, COEFFICIENTS, MAX_COEFFICIENTS, Gaussians, complete_quats, fraction
+from retri3d.scenes.splats.gaussians import (
+    BLOCK,
+    C0,
+    COEFFICIENTS,
+    MAX_COEFFICIENTS,
+    Gaussians,
+    complete_quats,
+    fraction,
+)
 from retri3d.scenes.splats.scene import SplatScene
 
 HEADER = struct.Struct("<4sIIBBBB")
@@ -41,7 +49,9 @@ def decode_spz(data: bytes) -> tuple[Gaussians, bool, np.ndarray | None]:
     stream: IO[bytes] | gzip.GzipFile = io.BytesIO(data)
     if data.startswith(b"\x1f\x8b"):
         stream = gzip.GzipFile(fileobj=stream)
-    magic, version, count, degree, fractional_bits, flags, frames = HEADER.unpack(stream.read(HEADER.size).ljust(HEADER.size))
+    magic, version, count, degree, fractional_bits, flags, frames = HEADER.unpack(
+        stream.read(HEADER.size).ljust(HEADER.size)
+    )
     if magic != b"NGSP":
         raise SceneError("not an SPZ file: it does not start with 'NGSP'")
     if version not in (1, 2, 3, 4):
@@ -55,7 +65,9 @@ def decode_spz(data: bytes) -> tuple[Gaussians, bool, np.ndarray | None]:
         (table,) = struct.unpack_from("<I", data, HEADER.size)
         sizes = np.frombuffer(data, "<u8", 2 * frames, table)[::2].tolist()
         require_bytes(count, table + 16 * frames + sum(sizes), len(data))
-        body = zstandard.ZstdDecompressor().stream_reader(memoryview(data)[table + 16 * frames :], read_across_frames=True)
+        body = zstandard.ZstdDecompressor().stream_reader(
+            memoryview(data)[table + 16 * frames :], read_across_frames=True
+        )
         arrays = [_read_array(body, count, width) for width in widths]
         extensions = data[32:table]
     else:

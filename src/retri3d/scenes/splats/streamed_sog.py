@@ -24,7 +24,9 @@ def read_streamed_sog(folder: Path) -> SplatScene:
         used = np.zeros(len(part), dtype=bool)
         for rows in ranges:
             if rows.stop > len(part):
-                raise SceneError(f"its tree names {rows.stop:,} Gaussians in {path.parent.name}, which has {len(part):,}")
+                raise SceneError(
+                    f"its tree names {rows.stop:,} Gaussians in {path.parent.name}, which has {len(part):,}"
+                )
             used[rows] = True
         parts.append(part if used.all() else part[used])
     environment = environment_of(folder, manifest)

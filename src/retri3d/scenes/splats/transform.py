@@ -32,6 +32,15 @@ def transformed(gaussians: Gaussians, matrix: Float[np.ndarray, "4 4"]) -> Gauss
     return Gaussians(means, quats, scales, gaussians.opacities, gaussians.colors, harmonics)
 
 
+def random_placement(rng: np.random.Generator) -> tuple[Float[np.ndarray, "4 4"], Float[np.ndarray, "3 3"]]:
+    """Any turn, a scale of 0.01 to 100, and a move of some hundred scaled units; and the turn alone."""
+    from scipy.spatial.transform import Rotation
+
+    turn, scale, matrix = Rotation.random(rng=rng).as_matrix(), 10 ** rng.uniform(-2, 2), np.eye(4)
+    matrix[:3] = scale * np.column_stack([turn, rng.normal(0, 100, 3)])
+    return matrix, turn
+
+
 def _harmonics_map(turn: Float[np.ndarray, "3 3"], count: int) -> Float[np.ndarray, "k k"]:
     """Each band maps onto itself, so a fit over enough directions is exact."""
     directions = unit(np.random.default_rng(0).normal(size=(64, 3)))

@@ -8,7 +8,7 @@ from scipy.ndimage import gaussian_filter
 from scipy.spatial import KDTree
 
 from retri3d.camera import Direction, Vector
-from retri3d.scenes.scene import Geometric
+from retri3d.scenes.scene import Geometric, Surface
 
 COUNT = 4096
 NEIGHBOURS = 16
@@ -27,7 +27,7 @@ COLOR_CELLS = 16
 class Landmarks:
     """Nothing here depends on how the scene is turned, scaled or placed in its file."""
 
-    points: Float[np.ndarray, "n 3"]
+    surface: Surface
     normals: Float[np.ndarray, "n 3"]
     """Of the neighbourhood; of either sign and of length 1."""
     flatness: Float[np.ndarray, "n"]
@@ -41,6 +41,10 @@ class Landmarks:
     centre: Vector
     radius: float
     """Of the ball that holds most of the content."""
+
+    @property
+    def points(self) -> Float[np.ndarray, "n 3"]:
+        return self.surface.points
 
     def worth(self, up: Direction | None) -> Float[np.ndarray, "n"]:
         """How much each matters, summing to 1. People look for things, more than for floors, walls and skies."""
@@ -58,7 +62,9 @@ def find_landmarks(scene: Geometric, rng: np.random.Generator) -> Landmarks:
     surface = scene.sample_surface(COUNT, rng)
     points = surface.points
     centre = _geometric_median(points)
-    radius = max(float(np.quantile(np.linalg.norm(points - centre, axis=1), CORE_QUANTILE)), 2 * float(np.median(surface.sizes)))
+    radius = max(
+        float(np.quantile(np.linalg.norm(points - centre, axis=1), CORE_QUANTILE)), 2 * float(np.median(surface.sizes))
+    )
     distances, neighbours = KDTree(points).query(points, NEIGHBOURS)
     offsets = points[neighbours] - points[neighbours].mean(axis=1, keepdims=True)
     variances, axes = np.linalg.eigh(offsets.swapaxes(1, 2) @ offsets)
@@ -66,7 +72,7 @@ def find_landmarks(scene: Geometric, rng: np.random.Generator) -> Landmarks:
     closest = np.clip(CLOSEST * np.median(surface.sizes[neighbours], axis=1), MIN_DISTANCE * radius, 2 * radius)
     spacing = np.maximum(distances[:, -1], 1e-4 * radius)
     rarity = _rarity(surface.colors[neighbours[:, :4]].mean(axis=1))
-    return Landmarks(points, axes[:, :, 0], flatness, spacing, closest, rarity, centre, radius)
+    return Landmarks(surface, axes[:, :, 0], flatness, spacing, closest, rarity, centre, radius)
 
 
 def _rarity(colors: Float[np.ndarray, "n 3"]) -> Float[np.ndarray, "n"]:

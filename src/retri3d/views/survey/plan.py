@@ -35,7 +35,9 @@ class Survey:
         self.probes += run_probes(self._scene, self._landmarks, cameras)
 
     def scatter(self, count: int) -> None:
-        self.try_cameras(self._proposer.overviews(count // 4) + self._proposer.scattered(count - count // 4, self._worth))
+        self.try_cameras(
+            self._proposer.overviews(count // 4) + self._proposer.scattered(count - count // 4, self._worth)
+        )
 
     def breed(self, count: int, parents: int, power: float) -> None:
         """Vary the best cameras toward what they show worst, and scatter a few more toward what none shows."""
@@ -58,13 +60,18 @@ class Survey:
         parts = max(AT_A_GLANCE / max(at_best, 1e-3), 1)
         return min(round((OBJECT_VIEWS + SURROUNDINGS_VIEWS * surrounded) * parts**0.75), MOST_VIEWS)
 
-    def choose(self, count: int) -> list[Camera]:
+    def choose(self, count: int) -> list[Probe]:
         chosen = most_telling(self.probes, self._worth, count, CLOSE, first=self.wide(min(count, WIDE_VIEWS)))
-        return [self.probes[index].camera for index in chosen]
+        return [self.probes[index] for index in chosen]
 
 
 def survey_cameras(
-    scene: Geometric, landmarks: Landmarks, up: Direction, count: int | None, known: Sequence[Camera], rng: np.random.Generator
+    scene: Geometric,
+    landmarks: Landmarks,
+    up: Direction,
+    count: int | None,
+    known: Sequence[Camera],
+    rng: np.random.Generator,
 ) -> list[Camera]:
     """`count` cameras, or as many as the scene needs. `known` ones, such as those it was trained from, compete too."""
     survey = Survey(scene, landmarks, up, rng)
@@ -78,13 +85,13 @@ def survey_cameras(
         survey.breed(budget // rounds, min(count, MOST_VIEWS), CLOSE)
     if count > 2 * OBJECT_VIEWS:
         survey.breed(32, WIDE_VIEWS, WIDE)
-    return survey.choose(count)
+    return [probe.framed(up) for probe in survey.choose(count)]
 
 
-def scout_cameras(scene: Geometric, landmarks: Landmarks, count: int, rng: np.random.Generator) -> list[Camera]:
-    """Clean views from every side, rolled at random, for when up is not known."""
+def scout(scene: Geometric, landmarks: Landmarks, rng: np.random.Generator) -> list[Probe]:
+    """Probes from every side, rolled at random, for when up is not known."""
     survey = Survey(scene, landmarks, None, rng)
     survey.scatter(48)
-    survey.breed(32, count, WIDE)
-    survey.breed(24, count, WIDE)
-    return [survey.probes[index].camera for index in survey.wide(count)]
+    survey.breed(32, 8, WIDE)
+    survey.breed(24, 8, WIDE)
+    return survey.probes

@@ -4,11 +4,13 @@ Where the training cameras looked, a scene's detail is about a pixel wide and th
 unseen parts are far larger, and a scene seen from outside is fringed with soft, half-transparent blobs.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float32
+from numpy.typing import ArrayLike
 from scipy.ndimage import maximum_filter, uniform_filter
 
 from retri3d.camera import Camera
@@ -27,6 +29,8 @@ CONTRAST = 0.015
 DEPTH_TOLERANCE = 1.025
 EDGE_DISCOUNT = 0.6
 """A thing at the picture's edge is cut off."""
+MARGIN, LEAST_SHARE = 1.15, 0.25
+"""Framing leaves this much room around a thing, and zooms in to no less than this share of the picture."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +44,17 @@ class Probe:
     """From 0 to 1: how free the picture is of blur and haze."""
     filled: float
     """The share of the picture in which anything is drawn."""
+    cut: float
+    """The share of its border that is drawn on."""
+    box: Float32[np.ndarray, "2 2"]
+    """The low and the high corner (x, y) of what is drawn, as shares of the picture's side."""
+
+    def framed(self, up: ArrayLike) -> Camera:
+        """The camera, turned and zoomed so that what is drawn fills the picture, as a photographer would have it."""
+        corners = self.box * self.camera.width
+        half_width = MARGIN * max((corners[1] - corners[0]).max(), LEAST_SHARE * self.camera.width) / 2
+        fov = 2 * math.degrees(math.atan(min(half_width, self.camera.width / 2) / self.camera.fx))
+        return Camera.looking(self.camera.position, self.camera.rays(corners.mean(axis=0)), up, fov=fov)
 
 
 def run_probes(scene: Geometric, landmarks: Landmarks, cameras: Sequence[Camera]) -> list[Probe]:
@@ -58,13 +73,25 @@ def run_probes(scene: Geometric, landmarks: Landmarks, cameras: Sequence[Camera]
     haze = (alpha * (1 - alpha) * blur**2 / (blur**2 + CRISP**2)).sum(axis=(1, 2)) / drawn
     clean = (sharp.sum(axis=(1, 2)) / drawn) ** 1.5 / (1 + haze / HAZE) ** 2
     furthest = maximum_filter(depth, (1, 3, 3)) * DEPTH_TOLERANCE
+    cut = np.concatenate([alpha[:, 0], alpha[:, -1], alpha[:, :, 0], alpha[:, :, -1]], axis=1).mean(axis=1)
+    summaries = zip(clean.tolist(), alpha.mean(axis=(1, 2)).tolist(), cut.tolist(), _boxes(alpha), strict=True)
     return [
-        Probe(cameras[index], *_sightings(camera, landmarks, furthest[index], clarity[index]), float(clean[index]), float(alpha[index].mean()))
-        for index, camera in enumerate(small)
+        Probe(cameras[index], *_sightings(small[index], landmarks, furthest[index], clarity[index]), *summary)
+        for index, summary in enumerate(summaries)
     ]
 
 
-def _sightings(camera: Camera, landmarks: Landmarks, furthest: np.ndarray, clarity: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _boxes(alpha: Float32[np.ndarray, "n side side"]) -> Float32[np.ndarray, "n 2 2"]:
+    """Stray specks lie outside."""
+    solid = alpha**2 + 1e-9
+    shares = np.stack([solid.sum(axis=1), solid.sum(axis=2)], axis=1).cumsum(axis=2)
+    shares /= shares[..., -1:]
+    return np.stack([(shares < 0.003).sum(axis=2), (shares < 0.997).sum(axis=2) + 1], axis=1).astype(np.float32) / SIDE
+
+
+def _sightings(
+    camera: Camera, landmarks: Landmarks, furthest: np.ndarray, clarity: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     pixels, distances = camera.project(landmarks.points)
     off_centre = np.maximum(*np.abs(pixels.T / (SIDE / 2) - 1))
     inside = np.flatnonzero((distances > 0) & (off_centre < 1))

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float
+from numpy.typing import ArrayLike
 
 from retri3d.camera import Camera, Direction, unit
 from retri3d.scenes.scene import Geometric
@@ -19,6 +20,13 @@ FURTHEST = 1.8
 SIGHT_SIDE, SIGHT_FOV = 4, 8.0
 """The tiny picture that tells how far a line of sight is free."""
 Points = Float[np.ndarray, "n 3"]
+
+
+def directions_around(up: ArrayLike, turns: np.ndarray, rises: np.ndarray) -> Points:
+    """Each from its share of a full turn about `up`, and its component along it."""
+    run, angles = np.sqrt(1 - rises**2), 2 * np.pi * turns
+    frame = Camera.looking(np.zeros(3), up, (0.36, 0.48, 0.8)).rotation
+    return np.column_stack([run * np.cos(angles), run * np.sin(angles), rises]) @ frame.T
 
 
 @dataclass(frozen=True)
@@ -59,7 +67,9 @@ class Proposer:
         distances = closest * (furthest / closest) ** self.rng.random(len(chosen))
         return self._with_free_sight(targets, sides, distances, closest)[:count]
 
-    def nearby(self, good: Sequence[Camera], wanted: Float[np.ndarray, "cameras n"], count: int, *, closer: bool) -> list[Camera]:
+    def nearby(
+        self, good: Sequence[Camera], wanted: Float[np.ndarray, "cameras n"], count: int, *, closer: bool
+    ) -> list[Camera]:
         """Variations on good cameras: each is aimed at a landmark that it sees and that is still wanted.
 
         The space between a good camera and what it sees is free, and was most likely photographed from that side.
@@ -80,10 +90,7 @@ class Proposer:
     def _sides(self, turns: np.ndarray, heights: np.ndarray) -> Points:
         """Directions from two numbers in 0..1 each."""
         low, high = (-1, 1) if self.up is None else np.sin(np.radians(ELEVATIONS))
-        rise = low + (high - low) * heights
-        run, angles = np.sqrt(1 - rise**2), 2 * np.pi * turns
-        frame = Camera.looking(np.zeros(3), self.up or (0, 0, 1), (0.36, 0.48, 0.8)).rotation
-        return np.column_stack([run * np.cos(angles), run * np.sin(angles), rise]) @ frame.T
+        return directions_around(self.up or (0, 0, 1), turns, low + (high - low) * heights)
 
     def _natural(self, sides: Points) -> Points:
         """Brought within the elevations that people look from, give or take."""
@@ -94,7 +101,9 @@ class Proposer:
         allowed = np.clip(rise, *np.sin(np.radians([ELEVATIONS[0] - 15, ELEVATIONS[1] + 10])))
         return unit(sides - rise * self.up) * np.sqrt(1 - allowed**2) + allowed * self.up
 
-    def _with_free_sight(self, targets: Points, sides: Points, distances: np.ndarray, closest: np.ndarray) -> list[Camera]:
+    def _with_free_sight(
+        self, targets: Points, sides: Points, distances: np.ndarray, closest: np.ndarray
+    ) -> list[Camera]:
         """Look back from each target, and stop the camera short of the first wall, floater or sky shell."""
         clearances = np.minimum(0.15 * distances, 0.5 * closest)
         lookouts = [

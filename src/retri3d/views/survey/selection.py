@@ -10,13 +10,21 @@ from retri3d.views.survey.probes import Probe
 WIDE, CLOSE = 0.35, 1.25
 """Powers of the magnification. Near 0, a view is worth what it takes in. Above 1, a closer look at part of a
 surface can be worth more than a first look at another part from afar."""
+WHOLE, CROPPED = 0.06, 0.6
+"""A thing that covers this share of the border is cropped, which costs this share of a wide view's worth."""
 OTHER_SIDE = 0.6
 """How much of its worth a landmark keeps when it has been seen only from the side or from behind."""
 
 
 def shown(probes: Sequence[Probe], power: float) -> Float32[np.ndarray, "probes landmarks"]:
     """How well each probe shows each landmark."""
-    return np.array([probe.clean * probe.seen * probe.magnification**power for probe in probes])
+    return np.array([_appeal(probe, power) * probe.seen * probe.magnification**power for probe in probes])
+
+
+def _appeal(probe: Probe, power: float) -> float:
+    """A wide view of a thing that stands alone should show all of it."""
+    cropped = min(probe.cut / WHOLE, 1) * min(2 * (1 - probe.filled), 1) if power == WIDE else 0
+    return probe.clean * (1 - CROPPED * cropped)
 
 
 def most_telling(

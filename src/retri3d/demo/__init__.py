@@ -1,0 +1,1 @@
+"""Scenes built in code, for the demo and the tests."""

@@ -1,0 +1,1 @@
+"""Radiance fields: their networks, their files, and one volume renderer for them all."""
