@@ -16,13 +16,13 @@ from retri3d.errors import SceneError
 from retri3d.scenes.formats import open_scene
 from retri3d.scenes.scene import Scene, details_of, is_geometric
 from retri3d.views import smart_camera
-from retri3d.views.cover import CANDIDATES, cover_first
+from retri3d.views.cover import cover_first
 from retri3d.views.noise import NoiseModel
 from retri3d.views.noise_fitting import noise_for
 from retri3d.views.observer import Observer
 from retri3d.views.random_views import random_cameras
 from retri3d.views.survey.landmarks import Landmarks, find_landmarks
-from retri3d.views.survey.plan import survey_cameras
+from retri3d.views.survey.plan import OBJECT_VIEWS, survey_cameras
 from retri3d.views.up.finding import find_up
 from retri3d.vision.encoder import Model
 from retri3d.vision.models import load_encoder
@@ -108,7 +108,7 @@ def evenly(cameras: Sequence[Camera], count: int) -> list[Camera]:
 
 def cover_camera(scene: Scene, model: Model, up: Direction | None) -> Camera:
     """The view that would stand for the scene in a library."""
-    return analyse(scene, model, Options(views=CANDIDATES, up=up)).views[0].camera
+    return analyse(scene, model, Options(views=OBJECT_VIEWS, up=up)).views[0].camera
 
 
 def analyse(source: Path | Scene, model: Model, options: Options, peers: Sequence[Path] = ()) -> Analysis:

@@ -80,14 +80,17 @@ class Space:
             )
             faces[own] = True
 
-        spread(lambda pair: mark(pair[0], pair[1].depth.ravel()), zip(small, self.scene.probe(small), strict=True))
+        spread(
+            lambda pair: mark(pair[0], np.ravel(np.asarray(pair[1].depth))),
+            zip(small, self.scene.probe(small), strict=True),
+        )
         return faces
 
 
 def shares(covered: Faces, among: Faces) -> tuple[float, float]:
     """In per cent: of voxels, and of their faces."""
     voxels = among.any(axis=3)
-    return 100 * float(covered.any(axis=3)[voxels].mean()), 100 * float(covered[among].mean())
+    return 100 * float(covered.max(axis=3)[voxels].mean()), 100 * float(covered[among].mean())
 
 
 def coverage(path: Path, training: Path | None, views: Mapping[str, Sequence[Camera]]) -> dict[str, dict[str, float]]:

@@ -69,7 +69,8 @@ def _plan(analyser: Analyser, cameras: Sequence[Camera]) -> Figure:
     axes, ground = figure.subplots(), Camera.looking(np.zeros(3), np.negative(up), (0, 0, 1)).rotation[:, :2] * (1, -1)
     if landmarks := analyser.landmarks:
         near = np.linalg.norm(landmarks.points - landmarks.centre, axis=1) < 2 * landmarks.radius
-        dots = axes.scatter(*(landmarks.points[near] @ ground).T, s=4, c=landmarks.worth(up)[near], norm="log")
+        x, y = (landmarks.points[near] @ ground).T
+        dots = axes.scatter(x, y, s=4, c=landmarks.worth(up)[near], norm="log")
         figure.colorbar(dots, label="a landmark's worth", shrink=0.6)
     positions, forwards = (
         np.array([getattr(camera, name) for camera in cameras]) @ ground for name in ("position", "forward")

@@ -35,19 +35,20 @@ def describe(sweep: Sweep) -> Report:
 def measure(sweep: Sweep, settings: Sequence[Setting], queries: Sequence[Query]) -> dict[str, Report]:
     """The costs of each setting, as means over the scenes, and how it answers the queries."""
     vectors = np.array([term.vector for term in text_terms(sweep.model, [query.text for query in queries])])
-    results = {}
+    results: dict[str, Report] = {}
     for setting in settings:
         entries = sweep.entries(setting)
         with sweep.store(setting).reading() as library:
             sizes = [library.stored_bytes(entry.id) for entry in entries.values()]
             regions = {name: library.regions(entry.id) for name, entry in entries.items()}
-        result = results[str(setting)] = {
+        result: Report = {
             "strategy": setting.strategy,
             "views": fmean(entry.views for entry in entries.values()),
             "seconds": _means([sweep.seconds(setting, name) for name in entries]),
             "bytes": _means(sizes),
             "most_bytes": max(sum(size.values()) for size in sizes),
         }
+        results[str(setting)] = result
         if queries:
             examination = Examination(regions, queries, vectors)
             result["kinds"], result["rankings"] = examination.by_kind(), examination.by_ranking()

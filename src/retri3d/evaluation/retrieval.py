@@ -96,7 +96,7 @@ class Examination:
 
     def by_group(self, seed: int) -> dict[str, Any]:
         """Tables 10 and 13. A scene is right if it is right for every query of the group."""
-        results = {}
+        results: dict[str, Any] = {}
         for noun, captions in (("labels", False), ("captions", True)):
             rows = [number for number, query in enumerate(self._queries) if (query.kind == CAPTION) == captions]
             queries, scores = [self._queries[row] for row in rows], self._scores[rows]

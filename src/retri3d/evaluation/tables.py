@@ -15,6 +15,7 @@ from retri3d.scenes.discovery import find_scenes, scene_name
 
 Scenes = Mapping[str, Path]
 ABSENT, CAPTION = "absent", "caption"
+USUAL_KINDS = (ABSENT, CAPTION, "label", "subject", "detail")
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,9 @@ class Names:
                 for last in (path.name, scene_name(path)):
                     self._meanings.setdefault(_folded("/".join([*path.parts[first:-1], last])), set()).add(name)
 
+    def knows(self, typed: str) -> bool:
+        return _folded(typed) in self._meanings
+
     def one(self, typed: str, where: str) -> str:
         meanings = self._meanings.get(_folded(typed).replace("\\", "/").strip("/"), set())
         if len(meanings) > 1:
@@ -53,7 +57,7 @@ class Names:
         return min(meanings)
 
     def several(self, typed: str, where: str) -> frozenset[str]:
-        parts = [typed] if _folded(typed) in self._meanings else re.split(r"[,;\n]", typed)
+        parts = [typed] if self.knows(typed) else re.split(r"[,;\n]", typed)
         return frozenset(self.one(part.strip(), where) for part in parts if part.strip())
 
 
@@ -91,6 +95,8 @@ def read_queries(path: Path, scenes: Scenes) -> list[Query]:
         kind = _folded(row.get("kind", "")) or ("label" if answers else ABSENT)
         if not row["query"]:
             raise InputError(f"{where}: the query is empty")
+        if names.knows(kind) and kind not in USUAL_KINDS:
+            raise InputError(f"{where}: its kind is the name of a scene, {kind!r}; put quotes around a list of scenes")
         if (kind == ABSENT) == bool(answers):
             raise InputError(f"{where}: a query has no scenes if, and only if, its kind is {ABSENT!r}")
         queries.append(Query(row["query"], answers, kind))
@@ -101,7 +107,7 @@ def read_queries(path: Path, scenes: Scenes) -> list[Query]:
 
 def read_ups(path: Path, scenes: Scenes) -> dict[str, Direction]:
     """A scene whose `up` is blank has none."""
-    names, ups = Names(scenes), {}
+    names, ups = Names(scenes), dict[str, Direction]()
     for where, row in _rows(path, ("scene", "up")):
         name = names.one(row["scene"], where)
         try:

@@ -27,7 +27,7 @@ TOLERANCE = 25
 """Degrees."""
 RIGHT, WRONG = 10, 35
 """In fitting, a candidate is right within this many degrees of the nearest one, and wrong beyond that many."""
-READOUT_PENALTY, WEIGHT_PENALTY = 15.0, 0.6
+READOUT_PENALTY, CUE_PENALTY, PICTURE_PENALTY = 15.0, 1.0, 0.05
 LEAST_SCENES = 4
 
 
@@ -100,9 +100,11 @@ def fit_check(scenes: Sequence[Sequence[Trial]]) -> UprightCheck:
         for each in ([r | True for r in rights], rights)
     )
 
+    penalties = np.append(np.full(len(spread) - 1, CUE_PENALTY), PICTURE_PENALTY)
+
     def loss(weights: np.ndarray) -> float:
         odds = padded @ weights
-        return float((logsumexp(odds, 1, real) - logsumexp(odds, 1, right)).sum() + WEIGHT_PENALTY * weights @ weights)
+        return float((logsumexp(odds, 1, real) - logsumexp(odds, 1, right)).sum() + penalties @ weights**2)
 
     weights = minimize(loss, np.zeros(len(spread))).x / spread
     return UprightCheck(weights[:-1], (weights[-1] * readout).astype(np.float32))

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 from retri3d import worker
 from retri3d.analysis.options import Options, Strategy, cameras_file, peers_among
+from retri3d.analysis.result import Analysis
 from retri3d.camera import Direction
 from retri3d.errors import InputError, SceneError
 from retri3d.library.settings import comparable, options_of, settings_of
@@ -45,9 +46,15 @@ class Request:
         options = options_of(before.settings) if before else Options()
         if self.redo or self.strategy not in (None, options.strategy):
             options = Options(up=options.up, cameras=None if self.redo else options.cameras)
-        given = {**vars(self), "cameras": cameras_file(self.cameras, path) if self.cameras else None, "redo": None}
+        given: dict[str, Any] = {
+            **vars(self),
+            "cameras": cameras_file(self.cameras, path) if self.cameras else None,
+            "redo": None,
+        }
         given = {name: value for name, value in given.items() if value is not None}
-        return replace(options, **given | ({"up": None} if self.up == "auto" else {}))
+        if self.up == "auto":
+            given["up"] = None
+        return replace(options, **given)
 
 
 @dataclass
@@ -114,7 +121,7 @@ class Addition:
     def run(self, roots: Roots, objects: Objects, on_progress: Callable[[Progress], None]) -> AddReport:
         self._request.options(Path("check"), None)  # Bad options are refused before any file is read.
         jobs = self._relink(self._identify(roots, objects))
-        model, ends = self._find_model() if jobs else None, []
+        model, ends = self._find_model() if jobs else None, list[float]()
         peers = peers_among([job.copies[0].path for job in jobs if job.copies[0].path not in self._objects])
         for done, job in enumerate(jobs):
             assert model

@@ -7,6 +7,13 @@ from retri3d.analysis.result import Regions
 from retri3d.library.ranking import Match
 from retri3d.vision.vocabulary import Vocabulary
 
+RIVAL_WEIGHT = 0.3
+THRESHOLD = 0.083
+"""Set on benchmarks/more-queries.tsv, so that 85 % of the right first hits pass."""
+
 
 def is_confident(meaning: Float32[np.ndarray, "d"], match: Match, regions: Regions, vocabulary: Vocabulary) -> bool:
-    return match.score > 0.07
+    """The regions must match well, and the better the more clearly they are something else. Other scenes play no part."""
+    vectors = regions.vectors(match.rows)
+    rivals = (vectors @ vocabulary.names.T).max(axis=1)
+    return bool(match.weights @ (vectors @ meaning - RIVAL_WEIGHT * rivals) > THRESHOLD)

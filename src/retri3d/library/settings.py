@@ -13,7 +13,7 @@ FILE_OPTIONS = ("cameras", "noise")
 
 def settings_of(options: Options, before: Entry | None) -> dict[str, Any]:
     """Options as JSON. A file is recorded with its digest, which stays as it was if the file has gone since."""
-    settings = asdict(options) | {"up": list(options.up) if options.up else None}
+    settings: dict[str, Any] = asdict(options) | {"up": list(options.up) if options.up else None}
     for name in FILE_OPTIONS:
         if file := settings[name]:
             kept = before.settings[name] if before and not file.exists() else None
@@ -22,8 +22,8 @@ def settings_of(options: Options, before: Entry | None) -> dict[str, Any]:
 
 
 def options_of(settings: dict[str, Any]) -> Options:
-    files = {name: Path(settings[name]["path"]) for name in FILE_OPTIONS if settings[name]}
-    return Options(**settings | files | {"up": tuple(settings["up"]) if settings["up"] else None})
+    files: dict[str, Any] = {name: Path(settings[name]["path"]) for name in FILE_OPTIONS if settings[name]}
+    return Options(**settings | files | {"up": settings["up"] and tuple(settings["up"])})
 
 
 def comparable(settings: dict[str, Any]) -> dict[str, Any]:

@@ -100,7 +100,7 @@ class Transaction:
         entries = []
         query = "SELECT id, digest, settings, facts, views FROM scenes WHERE id BETWEEN ? AND ?"
         for scene, digest, settings, facts, views in self._run(query, span):
-            known = {
+            known: dict[str, Any] = {
                 name: tuple(value) if isinstance(value, list) else value for name, value in json.loads(facts).items()
             }
             entries.append(

@@ -5,18 +5,25 @@ from collections.abc import Sequence
 import numpy as np
 
 from retri3d.views.observer import Sight
+from retri3d.views.survey.plan import WIDE_VIEWS
 from retri3d.vision.vocabulary import Vocabulary
 
-CANDIDATES = 4
-"""Every strategy that ranks its views puts the widest or cleanest first."""
-FLAW_WEIGHT = 0.7
+SUBJECTS = 3
+FLAW_WEIGHT, APPEAL_WEIGHT, COLOR_WEIGHT, WIDE_BONUS = 0.7, 2.0, 0.006, 0.018
 
 
 def cover_first(sights: Sequence[Sight], vocabulary: Vocabulary) -> list[Sight]:
-    """The cover shows most clearly what the views agree that the scene is, and looks least like an artifact."""
+    """The cover shows clearly what the best views agree that the scene is, and looks like a good photo of it."""
     wholes = np.array([sight.vectors[0] for sight in sights])
-    scores = wholes @ vocabulary.names.T
-    subject = np.argsort(-scores.mean(axis=0))[:3]
-    merit = scores[:, subject].mean(axis=1) - FLAW_WEIGHT * (wholes @ vocabulary.artifacts.T).max(axis=1)
-    best = int(merit[:CANDIDATES].argmax())
+    scores = wholes @ vocabulary.names[vocabulary.is_thing].T
+    subjects = np.argsort(-np.sort(scores, axis=0)[-(len(sights) // 3) - 1 :].mean(axis=0))[:SUBJECTS]
+    colorful = np.array([np.ptp(np.asarray(sight.picture.resize((32, 32))), axis=2).std() for sight in sights])
+    merit = (
+        scores[:, subjects].mean(axis=1)
+        - FLAW_WEIGHT * (wholes @ vocabulary.artifacts.T).max(axis=1)
+        + APPEAL_WEIGHT * wholes @ vocabulary.appeal
+        + COLOR_WEIGHT * colorful / (colorful.std() + 1)
+    )
+    merit[:WIDE_VIEWS] += WIDE_BONUS  # Every strategy that ranks its views puts the widest or cleanest first.
+    best = int(merit.argmax())
     return [sights[best], *sights[:best], *sights[best + 1 :]]

@@ -78,7 +78,7 @@ class Observer:
                 pictures = spread(Frame.picture, [frame for _, frame in rendered])
             with self.clock.timing("encoding"):
                 encodings = self.encoder.encode(squares(pictures, self.encoder.size))
-                sights += [_sight(*view, *rest) for view, *rest in zip(rendered, pictures, encodings, strict=True)]
+                sights += map(_sight, *zip(*rendered, strict=True), pictures, encodings)
         return sights
 
 
@@ -121,4 +121,4 @@ def _foreground_centres(
     log_depth = np.log(np.maximum(depth.ravel(), 1e-30))
     behind = np.maximum(log_depth - (shares @ log_depth)[:, None], 0)
     costs = distances / np.maximum(members.sum(axis=1, keepdims=True, dtype=np.float32), 1) + 2 * behind
-    return np.where(members, costs, np.inf).argmin(axis=1), members.any(axis=1)
+    return np.where(members, costs, np.inf).argmin(axis=1), members.max(axis=1)

@@ -106,7 +106,7 @@ def _from_hub(repository: str, revision: str | None) -> Path:
         if isinstance(config, str) and not _missing(Path(config).parent):
             return Path(config).parent
         for weights in WEIGHTS:
-            patterns = [*SMALL_FILES, *VOCABULARIES, weights, f"{weights}.index.json"]
+            patterns = [*SMALL_FILES, *VOCABULARIES, "tokenizer_config.json", weights, f"{weights}.index.json"]
             folder = Path(snapshot_download(repository, revision=revision, allow_patterns=patterns))
             if _weight_files(folder):
                 break

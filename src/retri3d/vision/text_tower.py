@@ -121,7 +121,7 @@ def _convert(files: list[Path], target: Path) -> None:
     import torch
     from safetensors.torch import load_file, save_file
 
-    weights = {}
+    weights: dict[str, torch.Tensor] = {}
     for file in files:
         tensors = load_file(file) if file.suffix == ".safetensors" else torch.load(file, "cpu", weights_only=True)
         weights |= {name: tensor.float().contiguous() for name, tensor in tensors.items() if name.startswith("text_")}

@@ -5,7 +5,7 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float32
+from jaxtyping import Bool, Float32
 
 from retri3d.atomic import replacing
 from retri3d.vision.encoder import Model
@@ -18,16 +18,19 @@ FILE = "vocabulary.npz"
 class Vocabulary:
     mean: Float32[np.ndarray, "d"]
     """What all texts share. Some pictures match it well, and so would match any query, were it not taken off."""
-    words: list[str]
     names: Float32[np.ndarray, "words d"]
     """Of things, places and surfaces, less the mean."""
+    is_thing: Bool[np.ndarray, "words"]
+    """Whether it is a thing or a place, and no mere surface."""
     artifacts: Float32[np.ndarray, "n d"]
     """Of what bad renderings look like, less the mean."""
+    appeal: Float32[np.ndarray, "d"]
+    """From a poor choice of view toward a good one."""
 
 
 def listed_names() -> dict[str, str]:
     """Each name, and its group."""
-    names, group = {}, ""
+    names, group = dict[str, str](), ""
     for line in Path(__file__).with_name("vocabulary.txt").read_text(encoding="utf-8").splitlines():
         if line.startswith("["):
             group = line.strip("[]")
@@ -50,6 +53,8 @@ def load_vocabulary(model: Model) -> Vocabulary:
     if not path.exists():
         embed_vocabulary(model, path)
     with np.load(path, allow_pickle=False) as file:
-        named, words, vectors = file["groups"] != "artifacts", file["names"], file["vectors"].astype(np.float32)
-    mean = vectors[named].mean(axis=0)
-    return Vocabulary(mean, words[named].tolist(), vectors[named] - mean, vectors[~named] - mean)
+        groups, vectors = file["groups"], file["vectors"].astype(np.float32)
+    artifacts, flattering, unflattering = (groups == group for group in ("artifacts", "flattering", "unflattering"))
+    named = ~(artifacts | flattering | unflattering)
+    mean, appeal = vectors[named].mean(axis=0), vectors[flattering].mean(axis=0) - vectors[unflattering].mean(axis=0)
+    return Vocabulary(mean, vectors[named] - mean, groups[named] != "surfaces", vectors[artifacts] - mean, appeal)

@@ -81,7 +81,11 @@ def read_yenchenlin(path: Path, checkpoint: dict[str, Any]) -> FieldScene:
     _require_blender(settings.get("dataset_type", "llff"), ndc=settings.get("no_ndc") != "True")
     tensors = arrays(checkpoint.get("network_fine_state_dict") or checkpoint["network_fn_state_dict"])
     names = "alpha_linear", "feature_linear", "views_linears", "rgb_linear", "output_linear"
-    return _scene(_field(tensors, Network(numbered(tensors, "pts_linears")), names, feature_relu=False), BLENDER_DEPTH, white=settings.get("white_bkgd") == "True")
+    return _scene(
+        _field(tensors, Network(numbered(tensors, "pts_linears")), names, feature_relu=False),
+        BLENDER_DEPTH,
+        white=settings.get("white_bkgd") == "True",
+    )
 
 
 def read_krrish94(path: Path, checkpoint: dict[str, Any]) -> FieldScene:
@@ -101,7 +105,11 @@ def read_krrish94(path: Path, checkpoint: dict[str, Any]) -> FieldScene:
     ]
     names = "fc_alpha", "fc_feat", "layers_dir", "fc_rgb", "fc_out"
     field = _field(tensors, Network([first, *hidden]), names, feature_relu=True)
-    return _scene(field, float(dataset["far"]) - float(dataset["near"]), white=bool(config["nerf"]["train"].get("white_background")))
+    return _scene(
+        field,
+        float(dataset["far"]) - float(dataset["near"]),
+        white=bool(config["nerf"]["train"].get("white_background")),
+    )
 
 
 def _require_blender(kind: str, *, ndc: bool) -> None:
@@ -119,7 +127,10 @@ def _require_blender(kind: str, *, ndc: bool) -> None:
 def _scene(field: ClassicField, depth: float, *, white: bool) -> FieldScene:
     if not 0 < depth < np.inf:
         raise SceneError("its far plane does not lie beyond its near plane")
-    side, details = SEEN_BY_ALL * depth, Details("nerf-pytorch", up_hint=(0.0, 0.0, 1.0), background=WHITE if white else BLACK)
+    side, details = (
+        SEEN_BY_ALL * depth,
+        Details("nerf-pytorch", up_hint=(0.0, 0.0, 1.0), background=WHITE if white else BLACK),
+    )
     return FieldScene(
         field, lambda: probe_occupancy(field, side), Stage(np.zeros(3), side / 2, from_outside=True), details
     )

@@ -25,7 +25,7 @@ def direction_code(directions: Rows) -> Rows:
 
 def torch_direction_code(directions: Rows) -> Rows:
     """nerfstudio's torch code has no minus signs, and takes the direction as it was shifted for tiny-cuda-nn."""
-    return direction_code((directions + 1) / 2) * np.resize(np.float32([1, -1]), HARMONICS)
+    return direction_code((directions + 1) / 2) * np.resize(np.array([1, -1], np.float32), HARMONICS)
 
 
 @dataclass(frozen=True)

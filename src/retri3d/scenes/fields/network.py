@@ -88,7 +88,7 @@ class Network:
     def __init__(self, layers: Sequence[Layer], inputs: int | None = None) -> None:
         """A layer that is wider than the one before it by the network's input takes that input again."""
         self.inputs = self.outputs = len(layers[0].weight) if inputs is None else inputs
-        self._layers = []
+        self._layers: list[Layer] = []
         for layer in layers:
             skip = bool(self._layers) and len(layer.weight) == self.outputs + self.inputs
             if len(layer.weight) != self.outputs and not skip:

@@ -96,10 +96,12 @@ class FieldScene:
             raise SceneError("the field is empty: its training may have failed")
         points = origins[hit] + middle[hit, None] * directions[hit]
         spacing = KDTree(points).query(points, [NEIGHBOURS + 1])[0][:, 0]
-        sizes = 0.5 * np.minimum(spacing, LONELY * np.median(spacing) * np.maximum(middle[hit] / np.median(middle[hit]), 1))
+        sizes = 0.5 * np.minimum(
+            spacing, LONELY * np.median(spacing) * np.maximum(middle[hit] / np.median(middle[hit]), 1)
+        )
         sizes = np.clip(FUZZ * (last - first)[hit], sizes, 2 * sizes).astype(np.float32)
         colors = traced.colors[hit] / (1 - traced.light[hit, None])
-        quats, scales = np.tile(np.float32([1, 0, 0, 0]), (len(hit), 1)), np.repeat(sizes[:, None], 3, axis=1)
+        quats, scales = np.tile(np.array([1, 0, 0, 0], np.float32), (len(hit), 1)), np.repeat(sizes[:, None], 3, axis=1)
         gaussians = Gaussians(points, quats, scales, np.full(len(hit), 0.9, np.float32), colors, no_harmonics(len(hit)))
         return SplatScene(gaussians, linear_light=self._linear_light)
 

@@ -43,7 +43,7 @@ def pack(gaussians: Gaussians, bounds: Bounds, budget: int | None = None) -> Pac
     keys = _morton_keys(means, float((bounds[1] - bounds[0]).max()) / 2)
     keys.sort()
     rows = (keys & np.uint64((1 << ROW_BITS) - 1)).astype(np.uint32)
-    *columns, harmonics = (np.require(column, np.float32, "CW") for column in gaussians.columns()[1:])
+    *columns, harmonics = (np.require(column, np.float32, ["C", "W"]) for column in gaussians.columns()[1:])
     blocks = lanes.allocate(-(-len(rows) // WIDTH), FIELDS)
     spheres = np.empty((len(blocks), 4), np.float32)
     edges = np.linspace(0, len(blocks), available() + 1).astype(int)

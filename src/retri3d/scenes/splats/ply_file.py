@@ -4,7 +4,7 @@ import io
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import BinaryIO
+from typing import BinaryIO, Literal
 
 import numpy as np
 from numpy.lib.recfunctions import structured_to_unstructured
@@ -14,7 +14,7 @@ from retri3d.scenes.reading import require_bytes
 from retri3d.scenes.splats.gaussians import BLOCK, COEFFICIENTS, MAX_COEFFICIENTS, no_harmonics
 
 MAX_HEADER_BYTES = 1 << 20
-BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
+BYTE_ORDERS: dict[str, Literal["=", "<", ">"]] = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 OLD_TYPE_NAMES = {
     **{"char": "int8", "uchar": "uint8", "short": "int16", "ushort": "uint16"},
     **{"int": "int32", "uint": "uint32", "float": "float32", "double": "float64"},

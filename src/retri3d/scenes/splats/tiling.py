@@ -85,7 +85,7 @@ def gather(
 def near_first(records: np.ndarray, count: int, scratch: np.ndarray) -> np.ndarray:
     """A stable radix sort by depth. The low 32 bits of each result are a record's row."""
     depths = records.view(np.uint32)[:, DEPTH]  # Positive floats are ordered as their bits are.
-    least, most = 1 << 32, 0
+    least, most = np.int64(1 << 32), np.int64(0)
     for row in range(count):
         least, most = min(least, np.int64(depths[row])), max(most, np.int64(depths[row]))
     digit_bits = 1

@@ -1,6 +1,7 @@
 """The survey's rounds: scatter cameras, breed from the best, and choose."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -17,6 +18,8 @@ PROBES_A_VIEW = 9
 MAX_PROBES = 800
 OBJECT_VIEWS, SURROUNDINGS_VIEWS, MOST_VIEWS = 8, 22, 72
 """For a thing alone; what surroundings that fill the picture add; and the most for a place of many parts."""
+STEEP, FROM_ABOVE = (25, 60), 0.7
+"""Things are harder to recognise from above: between these degrees, a view's worth falls to this share."""
 AT_A_GLANCE = 0.3
 """The share of an object's landmarks that one good view shows."""
 
@@ -25,14 +28,16 @@ class Survey:
     """The probes of one scene so far."""
 
     def __init__(self, scene: Geometric, landmarks: Landmarks, up: Direction | None, rng: np.random.Generator) -> None:
-        self._scene = scene
+        self._scene, self._up = scene, up
         self._landmarks = landmarks
         self._worth = landmarks.worth(up)
         self._proposer = Proposer(scene, landmarks, up, rng)
         self.probes: list[Probe] = []
 
     def try_cameras(self, cameras: Sequence[Camera]) -> None:
-        self.probes += run_probes(self._scene, self._landmarks, cameras)
+        for probe in run_probes(self._scene, self._landmarks, cameras):
+            dip = 0 if self._up is None else np.degrees(np.arcsin(np.clip(-probe.camera.forward @ self._up, -1, 1)))
+            self.probes.append(replace(probe, clean=probe.clean * np.interp(dip, STEEP, (1, FROM_ABOVE))))
 
     def scatter(self, count: int) -> None:
         self.try_cameras(

@@ -110,8 +110,8 @@ class Proposer:
             Camera.looking(target + clearance * side, side, (0.36, 0.48, 0.8), size=SIGHT_SIDE, fov=SIGHT_FOV)
             for target, side, clearance in zip(targets, sides, clearances, strict=True)
         ]
-        sights = self.scene.probe(lookouts)
-        free = np.array([np.median(np.where(sight.alpha > 0.5, sight.depth, np.inf)) for sight in sights])
+        alpha, depth = np.array([(sight.alpha, sight.depth) for sight in self.scene.probe(lookouts)]).swapaxes(0, 1)
+        free = np.median(np.where(alpha > 0.5, depth, np.inf), axis=(1, 2))
         distances = np.minimum(distances, clearances + 0.8 * free)
         usable = np.flatnonzero(distances > 0.7 * closest)
         return [self._camera(targets[index] + distances[index] * sides[index], -sides[index]) for index in usable]

@@ -21,8 +21,12 @@ CONVENTIONS = (
     ((0, 0, -1), 12, 0.03),
 )
 """What files tend to have as up, how closely, and how often. COLMAP leaves -Y, tilted as the first photo was."""
-ANY_WAY, HINTED = 0.14, 2.0
-ROUNDS = ((2, 8.0), (4, 4.0), (6, 2.0))
+ANY_WAY = 0.14
+TRUST = 0.5
+"""Conventions count less than their frequency says, so that clear evidence can overrule them."""
+HINTED = 4.0
+"""In log odds."""
+ROUNDS = ((2, 5.0), (4, 3.0), (6, 2.0))
 """In each round, the candidates within so many log odds of the best are shown in so many pictures."""
 AGREEMENT = 0.5
 """The least length of the mean of the cameras' own ups."""
@@ -53,11 +57,9 @@ def up_of_cameras(cameras: Sequence[Camera]) -> Direction | None:
 
 
 def log_prior(ups: Float[np.ndarray, "n 3"], hint: Direction | None) -> Float[np.ndarray, "n"]:
-    """A mixture of von Mises-Fisher densities."""
-    parts = (*CONVENTIONS, (hint, 12, HINTED)) if hint else CONVENTIONS
-    return np.log(
-        ANY_WAY + sum(share * 2 * closeness * np.exp(closeness * (ups @ axis - 1)) for axis, closeness, share in parts)
-    )
+    """A mixture of von Mises-Fisher densities, and a bonus near the hint."""
+    density = ANY_WAY + sum(share * 2 * near * np.exp(near * (ups @ axis - 1)) for axis, near, share in CONVENTIONS)
+    return TRUST * np.log(density) + (HINTED * np.exp(12 * (ups @ hint - 1)) if hint else 0)
 
 
 def decide(candidates: Sequence[Candidate], hint: Direction | None, check: UprightCheck, gists: Gists) -> Direction:

@@ -1,0 +1,75 @@
+"""Our rasteriser beside splat-transform's, over the same cameras, with start-up left out."""
+
+import json
+import math
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from retri3d import Camera, open_scene
+from retri3d.camera import read_cameras
+
+from measuring import HERE, parser, psnr, timed
+
+SCENES = {"fire-pit": 5, "suburb": 0}
+"""And the level of detail that each has."""
+TO_PEER = np.array([-1, -1, 1])
+ROUNDS = 3
+
+
+def keyframe(camera: Camera) -> dict:
+    pose = {"position": camera.position, "target": camera.position + camera.forward, "up": -camera.rotation[:, 1]}
+    fov = 2 * math.degrees(math.atan(camera.height / 2 / camera.fy))
+    return {name: (vector * TO_PEER).tolist() for name, vector in pose.items()} | {"fov": fov}
+
+
+def peer(program: str, scene: Path, cameras: list[Camera], folder: Path) -> float:
+    """Seconds a frame: a run over every camera, less a run that stops after the frame that warms both up."""
+    (track := folder / "track.json").write_text(
+        json.dumps({"frameRate": 1, "frames": list(map(keyframe, cameras[:1] + cameras))})
+    )
+    command = [program, "-w", "-L", str(SCENES[scene.name]), scene / "lod-meta.json", folder / "frame.webp"]
+    command += [
+        "--camera-track",
+        track,
+        "--camera-near",
+        "0.01",
+        "--resolution",
+        f"{cameras[0].width}x{cameras[0].height}",
+    ]
+    start, whole = (
+        timed(lambda last=last: subprocess.run([*command, "--frames", f"0-{last}"], check=True, capture_output=True))[1]
+        for last in (0, len(cameras))
+    )
+    return (whole - start) / len(cameras)
+
+
+def compare(program: str, path: Path, size: int) -> None:
+    scene, cameras = (
+        open_scene(path),
+        [camera.resized(size) for camera in read_cameras(HERE / f"cameras/{path.name}.json")],
+    )
+    frames = list(map(scene.render, cameras))
+    ours = np.median([timed(lambda: list(map(scene.render, cameras)))[1] for _ in range(ROUNDS)]) / len(cameras)
+    with tempfile.TemporaryDirectory() as folder:
+        theirs = peer(program, path, cameras, Path(folder))
+        pictures = [
+            np.asarray(Image.open(file).convert("RGB")) / 255
+            for file in sorted(Path(folder).glob("*.webp"))[-len(cameras) :]
+        ]
+    agreement = np.median([psnr(frame.rgb, picture) for frame, picture in zip(frames, pictures, strict=True)])
+    print(
+        f"{path.name}: {1000 * ours:.1f} ms against {1000 * theirs:.0f} ms, {theirs / ours:.1f} times; they agree at {agreement:.1f} dB"
+    )
+
+
+if __name__ == "__main__":
+    arguments = parser(__doc__)
+    arguments.add_argument("--peer", default="splat-transform", help="the program")
+    arguments.add_argument("--size", type=int, default=448)
+    options = arguments.parse_args()
+    for name in SCENES:
+        compare(options.peer, options.data / "scenes" / name, options.size)

@@ -1,0 +1,115 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from retri3d import open_scene
+from retri3d.cli import main
+
+from made import facing_origin, psnr, write_balls
+
+
+@pytest.fixture
+def run(capsys, monkeypatch, tmp_path):
+    """Gives the exit status, standard output and standard error."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("RETRI3D_LIBRARY", str(tmp_path / "library"))
+    monkeypatch.setenv("RETRI3D_MODEL", "toy")
+    for color in ("red", "blue"):
+        write_balls(tmp_path / "scans" / f"{color}.ply", (color, 0, 0))
+
+    def run(command):
+        monkeypatch.setattr(sys, "argv", ["retri3d", *command.split()])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        return exit.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_add_list_search_and_remove(run, tmp_path):
+    (tmp_path / "scans/bad\x1b.ply").touch()
+    status, out, err = run("add scans --up 0,0,1 --views 3")
+    assert (status, out) == (1, "2 added, 1 failed\n")
+    assert "bad\\x1b.ply: the file is empty" in err
+    blue, _ = json.loads(run("list --json")[1])
+    assert {
+        "path": str(tmp_path / "scans/blue.ply"),
+        "format": "ply",
+        "up": [0, 0, 1],
+        "views": 3,
+    }.items() <= blue.items()
+    (hit,) = json.loads(run("search blue -k 1 --json --save hits")[1])
+    assert {"path", "score", "confident", "position", "camera"} <= set(hit)
+    assert hit["path"] == blue["path"]
+    assert Image.open(tmp_path / "hits/1-blue.ply.png").size == (448, 448)
+    assert "nothing fits well" in run("search purple")[2]
+    assert run("remove scans/blue.ply")[1] == "1 removed\n"
+
+
+def test_info_and_render(run, tmp_path):
+    scene, camera = open_scene(tmp_path / "scans/red.ply"), facing_origin([0, -3, 1])
+    assert json.loads(run("info scans/red.ply --json")[1])["gaussians"] == len(scene.gaussians)
+    (tmp_path / "camera.json").write_text(json.dumps(camera.to_dict()))
+    assert run("render scans/red.ply --camera camera.json -o out.png")[0] == 0
+    assert psnr(np.asarray(Image.open("out.png")) / 255, scene.render(camera).rgb) > 50
+    assert "--force" in run("render scans/red.ply -o out.png")[2]
+    assert run("render scans/red.ply -o out.png --size 100 --force")[0] == 0
+    assert Image.open("out.png").size == (100, 100)
+
+
+@pytest.mark.parametrize(
+    ("command", "status", "message"),
+    [
+        ("add scans --up 1,2", 2, "three numbers"),
+        ("add scans --strategy best", 2, "--strategy"),
+        ("eval scans --views many", 2, "--views"),
+        ("search", 2, "say what to find"),
+        ("search red", 1, "there is no library"),
+        ("info nothing.ply", 1, "No such file"),
+        ("add nothing", 1, "No such file"),
+    ],
+)
+def test_mistakes_get_their_status_and_cause(run, command, status, message):
+    found, _, err = run(command)
+    assert found == status
+    assert message in err
+
+
+def test_eval_sweeps_resumes_and_equals_add(run, tmp_path):
+    (tmp_path / "queries.csv").write_text("query,scenes\nred,red\nblue,blue\npurple,\n")
+    (tmp_path / "truth").mkdir()
+    cameras = [facing_origin([x, -2.5, 1.5]) for x in (-1, 0, 1)]
+    for name in ("red.json", "blue.json", "truth/cameras.json"):
+        (tmp_path / name).write_text(json.dumps([camera.to_dict() | {"img_name": "photo"} for camera in cameras]))
+    frame = open_scene("scans/blue.ply").render(cameras[1])
+    frame.picture().save("truth/photo.png")
+    Image.fromarray((frame.depth * 1000).astype(np.uint16)).save("truth/photo.depth.png")
+    command = "eval scans --queries queries.csv --strategy survey,scmm,training --views 2,4 --cameras . --coverage --truth red truth"
+    report = json.loads(run(f"{command} --json")[1])
+    survey, training = report["settings"]["survey-4"], report["settings"]["training-4"]
+    assert (report["seed"], report["model"], survey["kinds"]["all"]["P@1"]["value"]) == (0, "toy:", 100)
+    assert [answer["rank"] for answer in survey["answers"]] == [1, 1, None]
+    assert training["coverage"]["%Train"] == 100 > survey["coverage"]["%Train"]
+    assert set(report["sparsification"]["depth"]) == {"noise Gaussian", "random", "linear classifier", "splat size"}
+    assert "P@1 by ranking" in run(command)[1]
+    assert json.loads((tmp_path / "retri3d-eval/report-2/report.json").read_text()) == report
+    assert len(list((tmp_path / "retri3d-eval/report").glob("*.png"))) == 3
+    run("add scans --strategy scmm --views 2")
+    assert run("search red --json")[1] == run("search red --json --library retri3d-eval/libraries/scmm-2")[1]
+
+
+def test_explain_and_fit_noise(run, tmp_path):
+    assert run("fit noise scans -o mine.npz")[0] == 0
+    assert run("explain scans/red.ply --strategy scmm-3d --views 2 --noise mine.npz -o why")[0] == 0
+    assert len(list((tmp_path / "why").iterdir())) == 5
+    assert Image.open("why/path.gif").n_frames > 4
+
+
+def test_a_search_loads_neither_the_renderer_nor_the_image_tower(run):
+    run("add scans --views 2")
+    code = "import sys, retri3d; assert retri3d.Library().search('red'); print({'torch', 'numba', 'transformers'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
