@@ -55,7 +55,8 @@ def classic(data: Path, every: int) -> None:
         score(PlainNerf(data / "nerfs/lego").render, views),
     )
     print(
-        f"lego, 224 px: {seconds:.2f} s at {quality:.2f} dB against {plain_seconds:.1f} s at {plain_quality:.2f} dB, {plain_seconds / seconds:.1f} times"
+        f"lego, 224 px: {seconds:.2f} s at {quality:.2f} dB against "
+        f"{plain_seconds:.1f} s at {plain_quality:.2f} dB, {plain_seconds / seconds:.1f} times"
     )
 
 
@@ -70,10 +71,12 @@ def nerfacto(python: str, run: Path, capture: Path) -> None:
     scene.render(camera.resized(16))
     frame, seconds = timed(lambda: scene.render(camera))
     print(
-        f"nerfacto, {camera.width} x {camera.height} px: {seconds:.2f} s against {theirs['seconds']:.1f} s, {theirs['seconds'] / seconds:.1f} times"
+        f"nerfacto, {camera.width} x {camera.height} px: "
+        f"{seconds:.2f} s against {theirs['seconds']:.1f} s, {theirs['seconds'] / seconds:.1f} times"
     )
     print(
-        f"they agree at {psnr(frame.rgb, theirs['rgb']):.1f} dB; against the photo, {psnr(frame.rgb, theirs['photo']):.2f} and {psnr(theirs['rgb'], theirs['photo']):.2f} dB"
+        f"they agree at {psnr(frame.rgb, theirs['rgb']):.1f} dB; against the photo, "
+        f"{psnr(frame.rgb, theirs['photo']):.2f} and {psnr(theirs['rgb'], theirs['photo']):.2f} dB"
     )
 
 

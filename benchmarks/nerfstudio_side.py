@@ -24,15 +24,15 @@ from torchmetrics.image import lpip
 lpip.LearnedPerceptualImagePatchSimilarity = lambda **_: None  # It would download a network, and only scores.
 SIDE, RAYS = 224, 512
 TINY = {
-    **{
-        "num_levels": 4,
-        "base_res": 4,
-        "max_res": 48,
-        "log2_hashmap_size": 10,
-        "hidden_dim": 16,
-        "hidden_dim_color": 16,
-    },
-    **{"appearance_embed_dim": 4, "num_proposal_samples_per_ray": (48, 24), "num_nerf_samples_per_ray": 16},
+    "num_levels": 4,
+    "base_res": 4,
+    "max_res": 48,
+    "log2_hashmap_size": 10,
+    "hidden_dim": 16,
+    "hidden_dim_color": 16,
+    "appearance_embed_dim": 4,
+    "num_proposal_samples_per_ray": (48, 24),
+    "num_nerf_samples_per_ray": 16,
     "proposal_net_args_list": [
         {"hidden_dim": 8, "log2_hashmap_size": 9, "num_levels": 3, "max_res": finest, "use_linear": False}
         for finest in (24, 32)

@@ -62,7 +62,8 @@ def compare(program: str, path: Path, size: int) -> None:
         ]
     agreement = np.median([psnr(frame.rgb, picture) for frame, picture in zip(frames, pictures, strict=True)])
     print(
-        f"{path.name}: {1000 * ours:.1f} ms against {1000 * theirs:.0f} ms, {theirs / ours:.1f} times; they agree at {agreement:.1f} dB"
+        f"{path.name}: {1000 * ours:.1f} ms against {1000 * theirs:.0f} ms, {theirs / ours:.1f} times; "
+        f"they agree at {agreement:.1f} dB"
     )
 
 

@@ -124,6 +124,13 @@ class Camera:
             return local[..., :2] / local[..., 2:] * (self.fx, self.fy) + (self.cx, self.cy), local[..., 2]
 
 
+def directions_around(up: ArrayLike, turns: np.ndarray, rises: np.ndarray) -> Float[np.ndarray, "n 3"]:
+    """Each from its share of a full turn about `up`, and its component along it."""
+    run, angles = np.sqrt(1 - rises**2), 2 * np.pi * turns
+    frame = Camera.looking(np.zeros(3), up, (0.36, 0.48, 0.8)).rotation
+    return np.column_stack([run * np.cos(angles), run * np.sin(angles), rises]) @ frame.T
+
+
 def read_cameras(path: Path) -> tuple[Camera, ...]:
     """Read a JSON file that holds one camera or a list of them."""
     try:

@@ -4,6 +4,7 @@ PyTorch stays out of the process that holds the index, since beside FAISS it cra
 runtimes), and a scene that exhausts memory takes only the worker with it.
 """
 
+import atexit
 import os
 import signal
 import threading
@@ -24,6 +25,13 @@ class WorkerDied(Retri3dError):
 
 _lock = threading.Lock()
 _executor: Any = None
+
+
+@atexit.register
+def _release() -> None:
+    """While the interpreter is whole: loky's finaliser fails once modules are being torn down."""
+    global _executor
+    _executor = None
 
 
 def _start() -> None:
@@ -53,7 +61,8 @@ def call(function: Callable[..., Result], *args: Any) -> Result:
     from loky import BrokenProcessPool, ProcessPoolExecutor
 
     with _lock:
-        _executor = _executor or ProcessPoolExecutor(1, timeout=IDLE_SECONDS, initializer=_start)
+        if _executor is None:
+            _executor = ProcessPoolExecutor(1, timeout=IDLE_SECONDS, initializer=_start)
         future = _executor.submit(function, *args)
         try:
             return future.result()

@@ -88,7 +88,8 @@ def test_eval_sweeps_resumes_and_equals_add(run, tmp_path):
     frame = open_scene("scans/blue.ply").render(cameras[1])
     frame.picture().save("truth/photo.png")
     Image.fromarray((frame.depth * 1000).astype(np.uint16)).save("truth/photo.depth.png")
-    command = "eval scans --queries queries.csv --strategy survey,scmm,training --views 2,4 --cameras . --coverage --truth red truth"
+    command = "eval scans --queries queries.csv --strategy survey,scmm,training --views 2,4 --cameras ."
+    command += " --coverage --truth red truth"
     report = json.loads(run(f"{command} --json")[1])
     survey, training = report["settings"]["survey-4"], report["settings"]["training-4"]
     assert (report["seed"], report["model"], survey["kinds"]["all"]["P@1"]["value"]) == (0, "toy:", 100)
@@ -111,5 +112,6 @@ def test_explain_and_fit_noise(run, tmp_path):
 
 def test_a_search_loads_neither_the_renderer_nor_the_image_tower(run):
     run("add scans --views 2")
-    code = "import sys, retri3d; assert retri3d.Library().search('red'); print({'torch', 'numba', 'transformers'} & set(sys.modules))"
+    code = "import sys, retri3d; assert retri3d.Library().search('red')\n"
+    code += "print({'torch', 'numba', 'transformers'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

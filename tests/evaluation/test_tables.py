@@ -44,7 +44,7 @@ def test_a_doubtful_table_is_refused_with_its_line(tmp_path, text, message):
 def test_another_encoding_and_a_name_with_two_meanings_are_named(tmp_path):
     with pytest.raises(InputError, match="not UTF-8"):
         read_queries(written(tmp_path, "query,scenes\nmug,Café\n", "cp1252"), SCENES)
-    with pytest.raises(InputError, match="could be /a/x.ply or /b/x.ply"):
+    with pytest.raises(InputError, match=r"could be /a/x\.ply or /b/x\.ply"):
         read_queries(
             written(tmp_path, "query,scenes\nmug,x\n"), {name: Path(name) for name in ("/a/x.ply", "/b/x.ply")}
         )

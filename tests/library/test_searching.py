@@ -54,7 +54,8 @@ def test_several_texts_and_things_to_avoid(library):
 def test_one_folder_and_one_scene(library):
     folder = library.directory.parent
     assert names(library.search("red", under=folder / "out")) == ["mixed"]
-    places = [hit.position for hit in library.search("green", within=folder / "in/twins.ply") if hit.confident]
+    hits = library.search("green", within=folder / "in/twins.ply")
+    places = [hit.position for hit in hits if hit.score > hits[0].score / 2]
     assert sorted(round(x / 0.7) for x, _, _ in places) == [-1, 1]
 
 

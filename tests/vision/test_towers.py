@@ -106,7 +106,8 @@ def test_a_folder_that_is_no_model_says_what_it_lacks(tmp_path):
 
 
 def without_network(code, **environment):
-    guard = "import sys\nsys.addaudithook(lambda event, _: event in ('socket.connect', 'socket.getaddrinfo') and __import__('os')._exit(9))\n"
+    guard = "import os, sys\nREACHING = 'socket.connect', 'socket.getaddrinfo'\n"
+    guard += "sys.addaudithook(lambda event, _: event in REACHING and os._exit(9))\n"
     return subprocess.run(
         [sys.executable, "-c", guard + code], env=os.environ | environment, capture_output=True, text=True
     )

@@ -20,7 +20,7 @@ from retri3d.views.cover import cover_first
 from retri3d.views.noise import NoiseModel
 from retri3d.views.noise_fitting import noise_for
 from retri3d.views.observer import Observer
-from retri3d.views.random_views import random_cameras
+from retri3d.views.random_views import circling_cameras, random_cameras
 from retri3d.views.survey.landmarks import Landmarks, find_landmarks
 from retri3d.views.survey.plan import OBJECT_VIEWS, survey_cameras
 from retri3d.views.up.finding import find_up
@@ -29,7 +29,7 @@ from retri3d.vision.models import load_encoder
 from retri3d.vision.vocabulary import load_vocabulary
 
 FALLBACK_VIEWS = 24
-"""For a survey of a scene that offers only RGB."""
+"""For a survey of a scene that offers only RGB. A quarter circle it; the smart camera finds the rest."""
 
 
 class Analyser:
@@ -84,6 +84,10 @@ class Analyser:
                     self._scene, self.landmarks, up, self.options.views, evenly(self.known_cameras, 64), rng
                 )
             count = self.options.views or FALLBACK_VIEWS
+            return circling_cameras(self._scene, up, count // 4) + self._smart_cameras(count - count // 4)
+        return self._smart_cameras(count)
+
+    def _smart_cameras(self, count: int) -> list[Camera]:
         return smart_camera.cleanest_dissimilar([step for path in self.walk(count) for step in path], count)
 
     def analysis(self) -> Analysis:

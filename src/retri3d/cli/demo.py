@@ -33,6 +33,4 @@ def demo(
         for query, hit in hits.items()
     )
     print_table(("query", "scene", "score", "match", "position"), rows)
-    note(
-        f"the pictures are in {folder / 'pictures'}; search on with: retri3d search --library {folder / 'library'} WORDS"
-    )
+    note(f"the pictures are in {folder / 'pictures'}; now try: retri3d search --library {folder / 'library'} WORDS")

@@ -132,7 +132,7 @@ class Addition:
             ends.append(time.monotonic())
         with self._store.reading() as library:
             folders = [scene_path(root) for root in roots]
-            gone = (path for path in library.signatures() if not os.path.exists(path))
+            gone = (path for path in library.signatures() if _is_gone(str(path)))
             self.report.missing = [str(path) for path in gone if any(map(path.is_relative_to, folders))]
         return self.report
 
@@ -227,4 +227,4 @@ class Addition:
 
 
 def _is_gone(path: str) -> bool:
-    return not (path.startswith(OBJECT_PREFIX) or os.path.exists(path))
+    return not (path.startswith(OBJECT_PREFIX) or os.path.exists(path))  # noqa: PTH110 (Path.exists raises where it may not look)

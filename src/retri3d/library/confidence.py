@@ -13,7 +13,7 @@ THRESHOLD = 0.083
 
 
 def is_confident(meaning: Float32[np.ndarray, "d"], match: Match, regions: Regions, vocabulary: Vocabulary) -> bool:
-    """The regions must match well, and the better the more clearly they are something else. Other scenes play no part."""
+    """The regions must match well, the more so if they look like something else. Other scenes play no part."""
     vectors = regions.vectors(match.rows)
     rivals = (vectors @ vocabulary.names.T).max(axis=1)
     return bool(match.weights @ (vectors @ meaning - RIVAL_WEIGHT * rivals) > THRESHOLD)

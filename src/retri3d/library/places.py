@@ -5,14 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float32
+from numpy.lib.stride_tricks import sliding_window_view
 
 from retri3d.analysis.result import Regions
 from retri3d.camera import Camera, Vector
 
 TEMPERATURE = 0.012
 """A region that scores better by this much counts e times more in placing the thing."""
-APART = 0.5
-"""Two matches are one thing if they lie within this share of the larger one's width."""
+SAME_THING = 0.85
+"""Regions that touch the best one, and reach this share of its score, are more of the same thing."""
+APART = 1.2
+"""Two matches are one thing if they lie within this many times the larger one's width."""
 
 
 @dataclass(frozen=True)
@@ -21,7 +24,7 @@ class Place:
     """Of the region that matched."""
     position: Vector | None
     width: float
-    """Of the region, in scene units; 0 where the scene gives no depth."""
+    """Of the thing, in scene units; 0 where the scene gives no depth."""
 
 
 def locate(regions: Regions, row: int, query: Float32[np.ndarray, "d"], camera: Camera) -> Place:
@@ -34,8 +37,15 @@ def locate(regions: Regions, row: int, query: Float32[np.ndarray, "d"], camera: 
     if merit.max() <= 0:
         return Place(row, None, 0.0)
     offset = regions.offsets[rows[merit.argmax()]].astype(np.float64)
-    width = np.sqrt(matched.mean()) * camera.width / camera.fx * (offset @ camera.forward)
+    alike, extent = masks[scores >= SAME_THING * scores[rows == row][0]], matched
+    for _ in range(3):
+        extent = extent | alike[(alike & _grown(extent.reshape(regions.grid)).ravel()).any(axis=1)].any(axis=0)
+    width = np.sqrt(extent.mean()) * camera.width / camera.fx * (offset @ camera.forward)
     return Place(row, camera.position + offset, float(width))
+
+
+def _grown(mask: np.ndarray) -> np.ndarray:
+    return sliding_window_view(np.pad(mask, 1), (3, 3)).max(axis=(2, 3))
 
 
 def distinct_places(
@@ -46,7 +56,7 @@ def distinct_places(
     claimed: dict[int, np.ndarray] = {}
     for row in ranked.tolist():
         view, mask = int(regions.views[row]), regions.masks(slice(row, row + 1))[0]
-        if view in claimed and (claimed[view] & mask).any():
+        if view in claimed and (claimed[view] & _grown(mask)).any():
             continue
         claimed[view] = claimed.get(view, mask) | mask
         place = locate(regions, row, query, camera_of(view))

@@ -24,7 +24,8 @@ SCHEMA = (
         id INTEGER PRIMARY KEY AUTOINCREMENT, digest TEXT NOT NULL UNIQUE, settings TEXT NOT NULL,
         facts TEXT NOT NULL, views INTEGER NOT NULL)""",
     """CREATE TABLE paths (
-        path BLOB NOT NULL UNIQUE, scene INTEGER NOT NULL REFERENCES scenes ON DELETE CASCADE, signature TEXT NOT NULL)""",
+        path BLOB NOT NULL UNIQUE, scene INTEGER NOT NULL REFERENCES scenes ON DELETE CASCADE,
+        signature TEXT NOT NULL)""",
     "CREATE INDEX paths_by_scene ON paths (scene)",
     """CREATE TABLE views (
         scene INTEGER NOT NULL REFERENCES scenes ON DELETE CASCADE, number INTEGER NOT NULL,
@@ -159,7 +160,7 @@ class Store:
     """Each transaction has its own connection, so any thread or process may use a store at any time."""
 
     def __init__(self, directory: Path) -> None:
-        self.path = directory / FILE
+        self.path = directory.absolute() / FILE
 
     @contextmanager
     def reading(self) -> Iterator[Transaction]:

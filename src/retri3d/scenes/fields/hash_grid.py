@@ -45,7 +45,7 @@ class GridShape:
     def fused_levels(
         self,
     ) -> tuple[Float32[np.ndarray, "levels"], Int64[np.ndarray, "levels"], Int64[np.ndarray, "levels"]]:
-        """The scale, the resolution and the entries of each of tiny-cuda-nn's levels. They depend on float32's rounding."""
+        """Each of tiny-cuda-nn's levels' scale, resolution and entries. They depend on float32's rounding."""
         octaves = np.arange(self.levels, dtype=np.float32) * np.float32(np.log2(float(np.float32(self.growth))))
         scales = np.exp2(octaves.astype(np.float64)).astype(np.float32) * np.float32(self.base) - np.float32(1)
         resolutions = np.ceil(scales).astype(np.int64) + 1

@@ -1,5 +1,6 @@
 """instant-ngp's snapshots: one MessagePack map, deflated in a .ingp file."""
 
+import itertools
 import zlib
 from collections.abc import Mapping
 from contextlib import suppress
@@ -116,7 +117,7 @@ def _occupancy(snapshot: Map, scale: int, box: Bounds) -> Occupancy:
     densities = stored.reshape(-1, CELLS**3)[: scale.bit_length()].astype(np.float32)
     cells = np.ascontiguousarray((densities > min(EMPTY, densities[0].clip(0).mean()))[:, morton])
     middle = slice(CELLS // 4, 3 * CELLS // 4)
-    for finer, coarser in zip(cells, cells[1:], strict=False):
+    for finer, coarser in itertools.pairwise(cells):
         coarser[middle, middle, middle] |= finer.reshape((CELLS // 2, 2) * 3).any(axis=(1, 3, 5))
     crop = _box(snapshot["render_aabb"]) if "render_aabb" in snapshot else box
     to_crop = np.array(snapshot.get("render_aabb_to_local", np.eye(3)), np.float64).reshape(3, 3)

@@ -16,8 +16,14 @@ from retri3d.scenes.splats.gaussians import BLOCK, COEFFICIENTS, MAX_COEFFICIENT
 MAX_HEADER_BYTES = 1 << 20
 BYTE_ORDERS: dict[str, Literal["=", "<", ">"]] = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 OLD_TYPE_NAMES = {
-    **{"char": "int8", "uchar": "uint8", "short": "int16", "ushort": "uint16"},
-    **{"int": "int32", "uint": "uint32", "float": "float32", "double": "float64"},
+    "char": "int8",
+    "uchar": "uint8",
+    "short": "int16",
+    "ushort": "uint16",
+    "int": "int32",
+    "uint": "uint32",
+    "float": "float32",
+    "double": "float64",
 }
 
 

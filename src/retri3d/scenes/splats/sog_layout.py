@@ -19,7 +19,7 @@ def is_sog_folder(folder: Path) -> bool:
             start = stream.read(1 << 20)
     except OSError:
         return False
-    return b'"means"' in start and b"means_l" in start or all(f'"{group}"'.encode() in start for group in GROUPS[:4])
+    return (b'"means"' in start and b"means_l" in start) or all(f'"{group}"'.encode() in start for group in GROUPS[:4])
 
 
 def picture_names(manifest: dict[str, Any]) -> list[str]:

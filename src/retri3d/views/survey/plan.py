@@ -18,6 +18,8 @@ PROBES_A_VIEW = 9
 MAX_PROBES = 800
 OBJECT_VIEWS, SURROUNDINGS_VIEWS, MOST_VIEWS = 8, 22, 72
 """For a thing alone; what surroundings that fill the picture add; and the most for a place of many parts."""
+ENCLOSED = (0.12, 0.25)
+"""Between these shares of its worth that are seen only from within, a thing comes to count as a place."""
 STEEP, FROM_ABOVE = (25, 60), 0.7
 """Things are harder to recognise from above: between these degrees, a view's worth falls to this share."""
 AT_A_GLANCE = 0.3
@@ -61,6 +63,11 @@ class Survey:
         """More where the scene surrounds the camera, and more the less of it that one view can show."""
         wide = [self.probes[index] for index in self.wide(WIDE_VIEWS)]
         surrounded = np.clip(2 * np.mean([probe.filled for probe in wide]) - 1, 0, 1)
+        sights = np.array([probe.seen > 0.1 for probe in self.probes])
+        within = np.array([probe.filled > 0.97 for probe in self.probes])
+        # A closed room can look as clean from outside as a statue does.
+        enclosed = np.interp(self._worth @ (sights[within].any(axis=0) > sights[~within].any(axis=0)), ENCLOSED, (0, 1))
+        surrounded = max(surrounded, enclosed)
         at_best = max(self._worth @ (probe.seen > 0.2) for probe in wide)
         parts = max(AT_A_GLANCE / max(at_best, 1e-3), 1)
         return min(round((OBJECT_VIEWS + SURROUNDINGS_VIEWS * surrounded) * parts**0.75), MOST_VIEWS)

@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float
-from numpy.typing import ArrayLike
 
-from retri3d.camera import Camera, Direction, unit
+from retri3d.camera import Camera, Direction, directions_around, unit
 from retri3d.scenes.scene import Geometric
 from retri3d.views.survey.landmarks import Landmarks
 
@@ -17,16 +16,11 @@ ELEVATIONS = (-5.0, 50.0)
 """Degrees: people photograph things from the side and from above."""
 FURTHEST = 1.8
 """In radii."""
+CRAMPED = 0.15
+"""In radii. A camera with this much room is tried, though the scene be too coarse for so near a look."""
 SIGHT_SIDE, SIGHT_FOV = 4, 8.0
 """The tiny picture that tells how far a line of sight is free."""
 Points = Float[np.ndarray, "n 3"]
-
-
-def directions_around(up: ArrayLike, turns: np.ndarray, rises: np.ndarray) -> Points:
-    """Each from its share of a full turn about `up`, and its component along it."""
-    run, angles = np.sqrt(1 - rises**2), 2 * np.pi * turns
-    frame = Camera.looking(np.zeros(3), up, (0.36, 0.48, 0.8)).rotation
-    return np.column_stack([run * np.cos(angles), run * np.sin(angles), rises]) @ frame.T
 
 
 @dataclass(frozen=True)
@@ -113,5 +107,5 @@ class Proposer:
         alpha, depth = np.array([(sight.alpha, sight.depth) for sight in self.scene.probe(lookouts)]).swapaxes(0, 1)
         free = np.median(np.where(alpha > 0.5, depth, np.inf), axis=(1, 2))
         distances = np.minimum(distances, clearances + 0.8 * free)
-        usable = np.flatnonzero(distances > 0.7 * closest)
+        usable = np.flatnonzero(distances > np.minimum(0.7 * closest, CRAMPED * self.landmarks.radius))
         return [self._camera(targets[index] + distances[index] * sides[index], -sides[index]) for index in usable]

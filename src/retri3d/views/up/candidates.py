@@ -6,13 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 from jaxtyping import Float
 
-from retri3d.camera import Camera, Vector, unit
+from retri3d.camera import Camera, Vector, directions_around, unit
 from retri3d.scenes.scene import Scene, is_geometric
-from retri3d.views.random_views import reach
+from retri3d.views.random_views import circling_cameras
 from retri3d.views.survey.landmarks import Landmarks
 from retri3d.views.survey.plan import scout
 from retri3d.views.survey.probes import Probe
-from retri3d.views.survey.proposals import FOV, directions_around
 from retri3d.views.survey.selection import WIDE, most_telling, shown
 
 VIEWS = 6
@@ -37,18 +36,11 @@ class Candidate:
 
 def candidates_of(scene: Scene, landmarks: Landmarks | None, rng: np.random.Generator) -> list[Candidate]:
     if not (is_geometric(scene) and landmarks):
-        return [_blind(scene, up) for up in (*np.eye(3), *-np.eye(3))]
+        return [
+            Candidate(up, np.zeros(len(CUES)), circling_cameras(scene, up, VIEWS)) for up in (*np.eye(3), *-np.eye(3))
+        ]
     probes, axes = scout(scene, landmarks, rng), _axes(landmarks)
     return _judged(np.concatenate([axes, -axes]), landmarks, probes)
-
-
-def _blind(scene: Scene, up: Vector) -> Candidate:
-    """For a scene with no geometry: views of its middle from around."""
-    sides = directions_around(up, np.arange(VIEWS) * 0.382, np.full(VIEWS, 0.3))
-    distances = reach(scene) * np.resize([2.0, 0.7], VIEWS)
-    positions = np.mean(scene.bounds, axis=0) + distances[:, None] * sides
-    cameras = [Camera.looking(position, -side, up, fov=FOV) for position, side in zip(positions, sides, strict=True)]
-    return Candidate(up, np.zeros(len(CUES)), cameras)
 
 
 def _alignment(axes: Directions, landmarks: Landmarks) -> tuple[np.ndarray, np.ndarray]:
