@@ -61,7 +61,7 @@ def _section(data: bytes, header: int, offset: int, level: int, span: tuple[floa
     rest = span[0] + (span[1] - span[0]) * fraction(rows["rest"]) if level == 2 else rows["rest"].astype(np.float32)
     bands = [
         rest[:, 3 * first : 3 * last].reshape(count, 3, last - first).transpose(0, 2, 1)
-        for first, last in itertools.pairwise(COEFFICIENTS)
+        for first, last in itertools.pairwise(COEFFICIENTS[: min(degree, 3) + 1])
     ]
     harmonics = np.concatenate([no_harmonics(count), *bands], axis=1)
     rgba = fraction(rows["rgba"])
