@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import subprocess
 import tempfile
 from pathlib import Path
@@ -27,7 +28,7 @@ def keyframe(camera: Camera) -> dict:
 
 
 def peer(program: str, scene: Path, cameras: list[Camera], folder: Path) -> float:
-    """Seconds a frame: a run over every camera, less a run that stops after the frame that warms both up."""
+    """Seconds a frame by its own clock, without encoding: a run over every camera, less one of the first frame."""
     (track := folder / "track.json").write_text(
         json.dumps({"frameRate": 1, "frames": list(map(keyframe, cameras[:1] + cameras))})
     )
@@ -40,10 +41,12 @@ def peer(program: str, scene: Path, cameras: list[Camera], folder: Path) -> floa
         "--resolution",
         f"{cameras[0].width}x{cameras[0].height}",
     ]
-    start, whole = (
-        timed(lambda last=last: subprocess.run([*command, "--frames", f"0-{last}"], check=True, capture_output=True))[1]
-        for last in (0, len(cameras))
-    )
+
+    def rendering(last: int) -> float:
+        run = subprocess.run([*command, "--frames", f"0-{last}"], check=True, capture_output=True, text=True)
+        return float(re.findall(r"render ([\d.]+)s", run.stdout + run.stderr)[0])
+
+    _, start, whole = map(rendering, (0, 0, len(cameras)))  # The first run fills the cache of shaders.
     return (whole - start) / len(cameras)
 
 

@@ -5,14 +5,17 @@ import sqlite3
 import subprocess
 import sys
 import threading
+from dataclasses import replace
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from retri3d import Frame, InputError, Library, LibraryError
+from retri3d.scenes.splats.ply import write_ply
 from retri3d.scenes.splats.scene import SplatScene
 
-from made import UP, balls, facing_origin, write_balls
+from made import UP, balls, facing_origin, random_gaussians, write_balls
 
 QUICK = {"views": 3, "up": UP}
 
@@ -150,3 +153,35 @@ def test_the_example_plug_in_is_installed_indexed_and_found(library, scans, tmp_
     )
     assert first(library, "green") == "peas.spheres"
     assert [entry.format for entry in library.scenes()] == ["ply", "spheres", "ply"]
+
+
+ODD = {
+    "one": lambda gaussians: gaussians[:1],
+    "two": lambda gaussians: gaussians[:2],
+    "in one point": lambda gaussians: replace(gaussians, means=0 * gaussians.means),
+    "in a line": lambda gaussians: replace(gaussians, means=gaussians.means * [1, 0, 0]),
+    "invisible": lambda gaussians: replace(gaussians, opacities=0 * gaussians.opacities),
+    "sizeless": lambda gaussians: replace(gaussians, scales=0 * gaussians.scales),
+    "far outliers": lambda gaussians: replace(
+        gaussians, means=gaussians.means * np.resize([1e30, *[1] * 49], (300, 1))
+    ),
+    "tiny": lambda gaussians: replace(gaussians, means=gaussians.means * 1e-6, scales=gaussians.scales * 1e-6),
+}
+
+
+@pytest.mark.parametrize("name", ODD)
+def test_a_degenerate_scene_is_added_all_the_same(tmp_path, name):
+    write_ply(tmp_path / "odd.ply", ODD[name](random_gaussians()))
+    library = Library(tmp_path / "library", model="toy")
+    assert library.add(tmp_path / "odd.ply").failed == {}
+    json.dumps(library.search("red")[0].to_dict(), allow_nan=False)
+
+
+def test_a_scene_that_breaks_while_rendering_stops_nothing(library, scans):
+    class Broken(SplatScene):
+        def probe(self, cameras):
+            raise ZeroDivisionError("no luck")
+
+    report = library.add([Broken(balls()), write_balls(scans / "z.ply", ("green", 0, 0))], **QUICK)
+    assert report.summary() == "1 added, 1 failed"
+    assert "ZeroDivisionError: no luck" in min(report.failed.values())

@@ -12,7 +12,7 @@ from retri3d import worker
 from retri3d.analysis.options import Options, Strategy, cameras_file, peers_among
 from retri3d.analysis.result import Analysis
 from retri3d.camera import Direction
-from retri3d.errors import InputError, SceneError
+from retri3d.errors import ModelError, Retri3dError, SceneError
 from retri3d.library.settings import comparable, options_of, settings_of
 from retri3d.library.store import Entry, Store
 from retri3d.scenes.discovery import find_scenes
@@ -197,8 +197,11 @@ class Addition:
         first, *others = job.copies
         try:
             analysis = self._analysis(first, model, job.options, peers)
-        except (SceneError, InputError, worker.WorkerDied) as error:
-            cause = str(error).removeprefix(f"{first.path}: ")
+        except ModelError:
+            raise
+        except Exception as error:  # Whatever one scene or its plug-in does, the others go on.
+            cause = str(error) if isinstance(error, Retri3dError) else f"{type(error).__name__}: {error}"
+            cause = " ".join(cause.removeprefix(f"{first.path}: ").splitlines())
             self.report.failed |= {str(copy.path): f"{copy.path}: {cause}" for copy in job.copies}
             return
         with self._store.writing() as library:
