@@ -33,6 +33,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, text):
         ("query,scenes\nmug,yard,Café\n", "line 2: more cells than columns"),
         ("query,scenes,kind\nmug,yard,Café\n", "line 2: its kind is the name of a scene"),
         ("query,scenes,kind\nmug,,detail\n", "line 2: a query has no scenes"),
+        ("query,scenes,kind\nmug,yard\nThe end\n", "line 3: 'The end' stands alone"),
         ("mug,yard\n", "no row names the columns"),
     ],
 )

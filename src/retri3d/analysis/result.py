@@ -87,7 +87,7 @@ class Facts:
     warnings: tuple[str, ...]
     up: Direction
     up_source: str
-    """One of: given, cameras, pictures, geometry."""
+    """One of: given, cameras, format, pictures, geometry."""
 
 
 @dataclass(frozen=True)

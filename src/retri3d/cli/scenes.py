@@ -28,7 +28,7 @@ def info(scene: SceneArgument, json: JsonOption = False) -> None:
     details = details_of(opened)
     facts = {
         "path": str(scene_path(scene)),
-        **{name: getattr(details, name) for name in ("format", "gaussians", "invalid", "up_hint")},
+        **{name: getattr(details, name) for name in ("format", "gaussians", "invalid", "up", "up_hint")},
         "cameras": len(details.cameras),
         "bounds": [list(map(float, corner)) for corner in opened.bounds],
         "warnings": list(details.warnings),

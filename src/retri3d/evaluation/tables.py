@@ -80,6 +80,8 @@ def _rows(path: Path, columns: tuple[str, ...]) -> Iterator[tuple[str, dict[str,
             where, cells = f"{path}, line {reader.line_num}", [cell.strip() for cell in row]
             if any(cells[len(header) :]):
                 raise InputError(f"{where}: more cells than columns; put quotes around a cell that holds {separator!r}")
+            if len(cells) == 1 and cells[0] and len(header) > len(columns):
+                raise InputError(f"{where}: {cells[0]!r} stands alone, where a row has {len(header)} cells")
             if any(cells) and list(map(_folded, cells)) != header:
                 yield where, dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
     except UnicodeDecodeError:
@@ -99,7 +101,7 @@ def read_queries(path: Path, scenes: Scenes) -> list[Query]:
             raise InputError(f"{where}: its kind is the name of a scene, {kind!r}; put quotes around a list of scenes")
         if (kind == ABSENT) == bool(answers):
             raise InputError(f"{where}: a query has no scenes if, and only if, its kind is {ABSENT!r}")
-        queries.append(Query(row["query"], answers, kind))
+        queries.append(Query(" ".join(row["query"].split()), answers, kind))
     if not any(query.scenes for query in queries):
         raise InputError(f"{path}: no query has an answer")
     return queries

@@ -74,6 +74,8 @@ class Details:
     """Gaussians that were dropped for values that are not finite or rotations of zero length."""
     up_hint: Direction | None = None
     """What the format or the header claims. Files often claim wrongly."""
+    up: Direction | None = None
+    """Where the trainer itself sets the scene upright, so that there is nothing to find."""
     cameras: tuple[Camera, ...] = ()
     """Those that it was trained from."""
     warnings: tuple[str, ...] = ()

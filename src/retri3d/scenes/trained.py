@@ -44,7 +44,8 @@ def _read_nerfstudio(path: Path, checkpoint: dict[str, Any]) -> Scene:
     config = {} if "means" in state and not config_path.exists() else read_config(config_path, "how dense the field is")
     pipeline = config.get("pipeline", {})
     settings, parser = pipeline.get("model", {}), pipeline.get("datamanager", {}).get("dataparser", {})
-    up = None if parser.get("orientation_method") == "none" else (0.0, 0.0, 1.0)
+    # Its parsers turn the cameras' mean up to +Z, unless they are told otherwise.
+    up = (0.0, 0.0, 1.0) if parser.get("orientation_method", "up") in ("up", "vertical") else None
     if "means" in state:
         tensors = arrays(state, finite=False)
         constant, rest = tensors["features_dc"], tensors["features_rest"]
@@ -54,7 +55,7 @@ def _read_nerfstudio(path: Path, checkpoint: dict[str, Any]) -> Scene:
         return SplatScene(gaussians, format="splatfacto", antialiased=antialiased, dilation=GSPLAT_DILATION, up_hint=up)
     if not all(any(name.startswith(part) for name in state) for part in ("proposal_networks.", "field.mlp_head.")):
         raise SceneError(f"nerfstudio's {config.get('method_name')!r} is not supported; splatfacto and nerfacto are")
-    return read_nerfacto(arrays(state), settings, Details("nerfacto", up_hint=up))
+    return read_nerfacto(arrays(state), settings, Details("nerfacto", up=up))
 
 
 def _read_gsplat(path: Path, ranks: Sequence[dict[str, Any]]) -> SplatScene:

@@ -129,7 +129,7 @@ def _scene(field: ClassicField, depth: float, *, white: bool) -> FieldScene:
         raise SceneError("its far plane does not lie beyond its near plane")
     side, details = (
         SEEN_BY_ALL * depth,
-        Details("nerf-pytorch", up_hint=(0.0, 0.0, 1.0), background=WHITE if white else BLACK),
+        Details("nerf-pytorch", up=(0.0, 0.0, 1.0), background=WHITE if white else BLACK),
     )
     return FieldScene(
         field, lambda: probe_occupancy(field, side), Stage(np.zeros(3), side / 2, from_outside=True), details

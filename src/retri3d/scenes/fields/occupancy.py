@@ -12,7 +12,7 @@ from retri3d.scenes.lanes import kernel
 from retri3d.scenes.scene import Bounds
 
 PROBED_CELLS = 128
-STEPS_A_CELL = 3
+STEPS_A_CELL = 2
 EMPTY = 0.01
 """A cell is empty where a ray across it would lose less than this share of its light."""
 

@@ -116,7 +116,7 @@ class FieldScene:
         stage, sides = self._stage, unit(rng.normal(size=(BAKING_RAYS, 3)))
         if stage.from_outside:
             # Photographers stay above the ground, and what lies under a thing was never seen.
-            up = np.array(self.details.up_hint or (0, 0, 0))
+            up = np.array(self.details.up or self.details.up_hint or (0, 0, 0))
             origins = 2 * (sides - 2 * np.minimum(sides @ up, 0)[:, None] * up)
         else:
             origins = sides * rng.uniform(0.2, 1, (BAKING_RAYS, 1))

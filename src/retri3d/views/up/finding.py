@@ -39,6 +39,8 @@ def find_up(
     """Up, and what it was found from."""
     if up := up_of_cameras(known):
         return up, "cameras"
+    if up := details_of(observer.scene).up:
+        return up, "format"
     check = load_check(model)
     candidates = candidates_of(observer.scene, landmarks, np.random.default_rng(seed))
     up = decide(candidates, details_of(observer.scene).up_hint, check, observer.gists)
