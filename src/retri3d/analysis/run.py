@@ -23,7 +23,7 @@ from retri3d.views.observer import Observer
 from retri3d.views.random_views import circling_cameras, random_cameras
 from retri3d.views.survey.landmarks import Landmarks, find_landmarks
 from retri3d.views.survey.plan import OBJECT_VIEWS, survey_cameras
-from retri3d.views.up.finding import find_up
+from retri3d.views.up.finding import find_up, stated_up
 from retri3d.vision.encoder import Model
 from retri3d.vision.models import load_encoder
 from retri3d.vision.vocabulary import load_vocabulary
@@ -55,7 +55,8 @@ class Analyser:
         if self.options.up:
             return self.options.up, "given"
         with self.observer.clock.timing("finding up"):
-            return find_up(self.observer, self.model, self.landmarks, self.known_cameras, self.options.seed)
+            stated = stated_up(self._scene, self.known_cameras)
+            return stated or find_up(self.observer, self.model, self.landmarks, self.options.seed)
 
     @cached_property
     def noise(self) -> NoiseModel:

@@ -9,7 +9,7 @@ import torch
 from PIL import Image
 from torch.nn.functional import linear, relu
 
-from retri3d import Camera, SceneError, open_scene
+from retri3d import Camera, Library, SceneError, open_scene
 from retri3d.camera import read_cameras, unit
 from retri3d.scenes.discovery import find_scenes
 from retri3d.scenes.fields import network
@@ -161,3 +161,13 @@ def test_the_real_lego_checkpoint_draws_its_test_photo(shared):
     camera = Camera(400, 400, focal, focal, 200.5, 200.5, pose[:3, 3], pose[:3, :3] * [1, -1, -1])
     rendering = open_scene(shared / "nerfs/lego").render(camera, (1, 1, 1))
     assert psnr(rendering.rgb, photo[..., :3] * photo[..., 3:] + 1 - photo[..., 3:]) > 25
+
+
+def test_a_field_is_surveyed_and_its_hits_have_positions(tmp_path):
+    library = Library(tmp_path, model="toy")
+    assert library.add(TINY_NERFACTO, views=3).added == [str(TINY_NERFACTO)]
+    assert [(entry.format, entry.up, entry.gaussians) for entry in library.scenes()] == [("nerfacto", (0, 0, 1), None)]
+    scene, camera = open_scene(TINY_NERFACTO), read_cameras(TINY_NERFACTO / "camera.json")[0]
+    middle = np.s_[18:30, 18:30]
+    assert np.median(np.abs(scene.probe([camera])[0].depth - scene.render(camera).depth)[middle]) < 0.1
+    assert np.isfinite(library.search("red")[0].position).all()

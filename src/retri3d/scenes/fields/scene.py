@@ -72,7 +72,7 @@ class FieldScene:
 
     @property
     def bounds(self) -> Bounds:
-        return self._stand_in.bounds
+        return self._stage.centre + np.outer([-1, 1], [self._stage.radius / 3**0.5] * 3)
 
     def probe(self, cameras: Sequence[Camera]) -> list[Frame]:
         return self._stand_in.probe(cameras)

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 
 from retri3d.camera import Camera, Direction, as_direction, unit
-from retri3d.scenes.scene import details_of
+from retri3d.scenes.scene import Scene, details_of
 from retri3d.views.observer import Observer
 from retri3d.views.survey.landmarks import Landmarks
 from retri3d.views.up.candidates import Candidate, candidates_of
@@ -33,14 +33,14 @@ AGREEMENT = 0.5
 Gists = Callable[[Sequence[Camera]], Float[np.ndarray, "cameras features"]]
 
 
-def find_up(
-    observer: Observer, model: Model, landmarks: Landmarks | None, known: Sequence[Camera], seed: int
-) -> tuple[Direction, str]:
+def stated_up(scene: Scene, known: Sequence[Camera]) -> tuple[Direction, str] | None:
+    """Up and its source, where the scene need not be looked at."""
+    sources = (up_of_cameras(known), "cameras"), (details_of(scene).up, "format")
+    return next(((up, source) for up, source in sources if up), None)
+
+
+def find_up(observer: Observer, model: Model, landmarks: Landmarks | None, seed: int) -> tuple[Direction, str]:
     """Up, and what it was found from."""
-    if up := up_of_cameras(known):
-        return up, "cameras"
-    if up := details_of(observer.scene).up:
-        return up, "format"
     check = load_check(model)
     candidates = candidates_of(observer.scene, landmarks, np.random.default_rng(seed))
     up = decide(candidates, details_of(observer.scene).up_hint, check, observer.gists)
