@@ -16,7 +16,7 @@ from plain_nerf import PlainNerf
 WHITE = (1.0, 1.0, 1.0)
 
 
-def test_views(capture: Path, size: int, every: int) -> list[tuple[Camera, np.ndarray]]:
+def test_views(capture: Path, size: int, every: int, *, shifted: bool) -> list[tuple[Camera, np.ndarray]]:
     """Each camera, and its photo on white."""
     listing, views = json.loads((capture / "transforms_test.json").read_text()), []
     focal = size / 2 / np.tan(listing["camera_angle_x"] / 2)
@@ -27,7 +27,7 @@ def test_views(capture: Path, size: int, every: int) -> list[tuple[Camera, np.nd
         )
         on_white = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo).convert("RGB")
         # nerf-pytorch casts rays through the corners of its 400 px pixels, so its fields are shifted by half of one.
-        centre = size / 2 + size / 400 / 2
+        centre = size / 2 + shifted * size / 400 / 2
         camera = Camera(size, size, focal, focal, centre, centre, pose[:3, 3], pose[:3, :3] * [1, -1, -1])
         views.append((camera, np.asarray(on_white.resize((size, size), Image.Resampling.BOX)) / 255))
     return views
@@ -48,8 +48,10 @@ def classic(data: Path, every: int) -> None:
     def ours(camera: Camera) -> np.ndarray:
         return scene.render(camera, WHITE).rgb
 
-    print(f"lego, 400 px, every {every}th test view: {score(ours, test_views(capture, 400, every))[0]:.2f} dB")
-    views = test_views(capture, 224, 67)
+    for shifted, rays in ((False, "centres"), (True, "corners")):
+        quality, _ = score(ours, test_views(capture, 400, every, shifted=shifted))
+        print(f"lego, 400 px, every {every}th test view, through the pixels' {rays}: {quality:.2f} dB")
+    views = test_views(capture, 224, 67, shifted=True)
     (quality, seconds), (plain_quality, plain_seconds) = (
         score(ours, views),
         score(PlainNerf(data / "nerfs/lego").render, views),

@@ -30,7 +30,7 @@ class Hit:
     paths: tuple[str, ...]
     """Of every identical copy."""
     mask: Bool[np.ndarray, "h w"] = field(repr=False, compare=False)
-    """The region that matched, on a grid that spans the picture."""
+    """Where the thing is, on a grid that spans the picture."""
     webp: bytes = field(repr=False, compare=False)
     """The view's stored picture."""
 

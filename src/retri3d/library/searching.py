@@ -1,14 +1,13 @@
 """Rank a library's scenes, and make hits of the best."""
 
 from collections.abc import Sequence
-from functools import cache, partial
 from itertools import islice
 
 import numpy as np
 
 from retri3d.library.confidence import is_confident
 from retri3d.library.hit import Hit
-from retri3d.library.places import Place, distinct_places, locate
+from retri3d.library.places import Locator, Place
 from retri3d.library.queries import Term
 from retri3d.library.ranking import BEST_VECTOR, Match, SceneIndex, combined
 from retri3d.library.store import Transaction
@@ -36,13 +35,12 @@ class Search:
         }
         hits = []
         for scene in sorted(scores, key=lambda scene: -scores[scene])[:count]:
-            regions, row = indexes[scene].regions, int(matches[scene][0].rows[0])
             sure = [
                 self._is_confident(term, match, indexes[scene])
                 for term, match in zip(self._wanted, matches[scene], strict=True)
             ]
             confident = (all(sure) if need_all else 2 * sum(sure) > len(sure)) and not penalties[scene]
-            place = locate(regions, row, vectors[0], self._library.view(scene, int(regions.views[row])).camera)
+            place = self._locator(scene, indexes[scene], vectors[0]).locate(int(matches[scene][0].rows[0]))
             hits.append(self._hit(scene, indexes[scene], place, scores[scene], confident))
         return hits
 
@@ -56,12 +54,14 @@ class Search:
             return self._is_confident(term, Match(score_of[row], np.array([row]), np.array(BEST_VECTOR)), index)
 
         allowed = np.array([row for row in score_of if not any(shows(term, row) for term in self._avoided)], dtype=int)
-        view_of = cache(partial(self._library.view, scene))
-        places = islice(distinct_places(index.regions, allowed, query, lambda view: view_of(view).camera), count)
+        places = islice(self._locator(scene, index, query).distinct(allowed), count)
         return [
             self._hit(scene, index, place, score_of[place.row], all(shows(term, place.row) for term in self._wanted))
             for place in places
         ]
+
+    def _locator(self, scene: int, index: SceneIndex, query: np.ndarray) -> Locator:
+        return Locator(index.regions, query, lambda view: self._library.view(scene, view).camera)
 
     def _is_confident(self, term: Term, match: Match, index: SceneIndex) -> bool:
         return is_confident(term.meaning, match, index.regions, self._vocabulary)
@@ -73,8 +73,8 @@ class Search:
 
     def _hit(self, scene: int, index: SceneIndex, place: Place, score: float, confident: bool) -> Hit:
         (entry,), number = self._library.entries(scene), int(index.regions.views[place.row])
-        view, (mask,) = self._library.view(scene, number), index.regions.masks(slice(place.row, place.row + 1))
+        view = self._library.view(scene, number)
         position = None if place.position is None else place.position.tolist()
         return Hit(
-            entry.path, score, confident, position, view.camera.to_dict(), number, entry.paths, mask, view.picture
+            entry.path, score, confident, position, view.camera.to_dict(), number, entry.paths, place.mask, view.picture
         )
