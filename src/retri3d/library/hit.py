@@ -12,7 +12,7 @@ from retri3d.camera import Camera
 
 MARKED_SIDE = 448
 OUTLINE = (255, 214, 10)
-DIMMED = 0.55
+DIMMED = 0.7
 
 
 @dataclass(frozen=True)

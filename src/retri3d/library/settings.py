@@ -1,6 +1,6 @@
 """The options that a scene was analysed with, as the library records them."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +23,7 @@ def settings_of(options: Options, before: Entry | None) -> dict[str, Any]:
 
 def options_of(settings: dict[str, Any]) -> Options:
     files: dict[str, Any] = {name: Path(settings[name]["path"]) for name in FILE_OPTIONS if settings[name]}
-    return Options(**settings | files | {"up": settings["up"] and tuple(settings["up"])})
+    return replace(Options(**settings | files), up=settings["up"] and tuple(settings["up"]))
 
 
 def comparable(settings: dict[str, Any]) -> dict[str, Any]:

@@ -69,7 +69,7 @@ class Observer:
         return np.array([glance.gist for glance in self.encoder.glance(pictures, self.encoder.noise_layer)])
 
     def look(self, cameras: Sequence[Camera]) -> list[Sight]:
-        sights = []
+        sights: list[Sight] = []
         for first in range(0, len(cameras), BATCH):
             rendered = self.render(
                 cameras[first : first + BATCH], self.encoder.size * details_of(self.scene).oversampling
