@@ -24,6 +24,8 @@ from torchmetrics.image import lpip
 lpip.LearnedPerceptualImagePatchSimilarity = lambda **_: None  # It would download a network, and only scores.
 SIDE, RAYS = 224, 512
 TINY = {
+    "far_plane": 4.0,
+    "average_init_density": 0.5,
     "num_levels": 4,
     "base_res": 4,
     "max_res": 48,
@@ -55,7 +57,7 @@ def blender(capture, split):
 
 
 def ball():
-    """Cameras around a ball that is coloured by its normals, under a sky that is coloured by direction."""
+    """Cameras around a ball that is coloured by its normals, in the dark."""
     backs = torch.nn.functional.normalize(torch.randn(30, 3))
     rights = torch.nn.functional.normalize(torch.linalg.cross(torch.tensor([[0.0, 0, 1]]), backs))
     cameras = Cameras(
@@ -65,7 +67,7 @@ def ball():
     along = -(rays * backs[:, None, None]).sum(-1, keepdim=True)
     inside = 0.35**2 - 1 + along**2
     normals = (backs[:, None, None] + (along - inside.abs().sqrt()) * rays) / 0.35
-    return cameras, torch.where(inside > 0, 0.5 + normals / 2, 0.2 + rays / 6)
+    return cameras, torch.where(inside > 0, 0.5 + normals / 2, 0.05)
 
 
 def build(config, photos):
@@ -73,7 +75,7 @@ def build(config, photos):
 
 
 def train(cameras, photos, run, steps, **sizes):
-    settings = NerfactoModelConfig(implementation="torch", average_init_density=0.01, **sizes)
+    settings = NerfactoModelConfig(implementation="torch", **{"average_init_density": 0.01} | sizes)
     config = TrainerConfig(method_name="nerfacto", pipeline=VanillaPipelineConfig(model=settings))
     model = build(config, len(photos))
     optimiser = torch.optim.Adam(model.parameters(), 1e-2, eps=1e-15, fused=True)
@@ -118,7 +120,7 @@ if __name__ == "__main__":
             np.savez(output, photo=photos[0].numpy(), **render(Path(run), cameras))
         case ["tiny", run]:
             cameras, photos = ball()
-            train(cameras, photos, Path(run), 300, **TINY)
+            train(cameras, photos, Path(run), 500, **TINY)
             frame = render(Path(run), cameras)
             Image.fromarray(np.rint(frame["rgb"] * 255).astype(np.uint8)).save(Path(run) / "rendering.png")
             (Path(run) / "camera.json").write_text(frame["camera"])

@@ -90,7 +90,9 @@ def test_eval_sweeps_resumes_and_equals_add(run, tmp_path):
     Image.fromarray((frame.depth * 1000).astype(np.uint16)).save("truth/photo.depth.png")
     command = "eval scans --queries queries.csv --strategy survey,scmm,training --views 2,4 --cameras ."
     command += " --coverage --truth red truth"
-    report = json.loads(run(f"{command} --json")[1])
+    status, out, err = run(f"{command} --json")
+    assert status == 0, err
+    report = json.loads(out)
     survey, training = report["settings"]["survey-4"], report["settings"]["training-4"]
     assert (report["seed"], report["model"], survey["kinds"]["all"]["P@1"]["value"]) == (0, "toy:", 100)
     assert [answer["rank"] for answer in survey["answers"]] == [1, 1, None]

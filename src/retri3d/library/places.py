@@ -18,7 +18,7 @@ WITNESSES, NEAR, ALONE = 150, 0.1, 0.3
 vouches for counts as if this many did."""
 HOT = 0.4
 """The thing reaches as far as the heat stays above this share of its peak."""
-APART = 1.0
+APART = 1.2
 """Two matches are one thing if they lie within this many times the larger one's width."""
 Mask = Bool[np.ndarray, "h w"]
 

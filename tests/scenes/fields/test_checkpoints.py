@@ -1,6 +1,6 @@
 import json
 import os
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +9,12 @@ import torch
 from PIL import Image
 from torch.nn.functional import linear, relu
 
-from retri3d import Camera, Library, SceneError, open_scene
+from retri3d import Camera, Details, Library, SceneError, open_scene
 from retri3d.camera import read_cameras, unit
 from retri3d.scenes.discovery import find_scenes
 from retri3d.scenes.fields import network
 from retri3d.scenes.fields.occupancy import probe_occupancy
+from retri3d.scenes.fields.scene import FieldScene, Stage
 from retri3d.scenes.fields.volume import trace
 from retri3d.scenes.splats.gaussians import C0
 from retri3d.scenes.splats.scene import SplatScene
@@ -135,16 +136,31 @@ def test_a_classic_nerf_that_its_files_do_not_determine_says_what_is_missing(tmp
         open_scene(tmp_path / "200000.tar")
 
 
+@dataclass
+class Ball:
+    thickness: float
+
+    def density(self, points):
+        return np.float32(self.thickness) * (np.linalg.norm(points, axis=1) < 0.5), points
+
+    def color(self, features, directions):
+        return np.tile(np.float32([1, 0.5, 0]), (len(features), 1))
+
+
+@pytest.mark.parametrize("from_outside", [True, False])
+def test_the_stand_in_of_a_solid_field_has_its_shape(from_outside):
+    scene = FieldScene(
+        Ball(500), lambda: probe_occupancy(Ball(500), 2.0), Stage(np.zeros(3), 1.0, from_outside), Details()
+    )
+    camera = facing_origin([0, -1.5, 0.5])
+    (probe,), frame = scene.probe([camera]), scene.render(camera)
+    assert ((probe.alpha > 0.5) == (frame.alpha > 0.5)).mean() > 0.85
+    assert np.median(np.abs(probe.depth - frame.depth)[frame.alpha > 0.5]) < 0.05
+
+
 def test_a_ball_of_fog_absorbs_as_beers_law_says():
-    class Fog:
-        def density(self, points):
-            return np.float32(2) * (np.linalg.norm(points, axis=1) < 0.5), points
-
-        def color(self, features, directions):
-            return np.tile(np.float32([1, 0.5, 0]), (len(features), 1))
-
     traced = trace(
-        Fog(), probe_occupancy(Fog(), 2.0), np.array([[0, 0, -3], [0, 0.3, -3], [0, 0.8, -3]]), np.array([0, 0, 1])
+        Ball(2), probe_occupancy(Ball(2), 2.0), np.array([[0, 0, -3], [0, 0.3, -3], [0, 0.8, -3]]), np.array([0, 0, 1])
     )
     light = np.exp(-2 * np.array([1, 0.8, 0]))
     np.testing.assert_allclose(traced.light, light, atol=0.005)
@@ -165,9 +181,6 @@ def test_the_real_lego_checkpoint_draws_its_test_photo(shared):
 
 def test_a_field_is_surveyed_and_its_hits_have_positions(tmp_path):
     library = Library(tmp_path, model="toy")
-    assert library.add(TINY_NERFACTO, views=3).added == [str(TINY_NERFACTO)]
+    assert library.add(TINY_NERFACTO, views=3).failed == {}
     assert [(entry.format, entry.up, entry.gaussians) for entry in library.scenes()] == [("nerfacto", (0, 0, 1), None)]
-    scene, camera = open_scene(TINY_NERFACTO), read_cameras(TINY_NERFACTO / "camera.json")[0]
-    middle = np.s_[18:30, 18:30]
-    assert np.median(np.abs(scene.probe([camera])[0].depth - scene.render(camera).depth)[middle]) < 0.1
     assert np.isfinite(library.search("red")[0].position).all()

@@ -91,7 +91,8 @@ class FieldScene:
         solid = traced.light < 0.5
         if self.details.background != BLACK:
             solid &= np.abs(traced.colors - np.outer(1 - traced.light, self.details.background)).max(axis=1) > UNSEEN
-        hit = np.flatnonzero(solid & (middle > BURIED * radius) & (middle < SKY * radius))
+        near = solid & (middle > BURIED * radius) & (middle < SKY * radius)
+        hit = np.flatnonzero(near if near.mean() > 0.01 else solid)  # A poor field may be all fog or all sky.
         if len(hit) <= NEIGHBOURS:
             raise SceneError("the field is empty: its training may have failed")
         points = origins[hit] + middle[hit, None] * directions[hit]

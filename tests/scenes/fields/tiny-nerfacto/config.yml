@@ -62,7 +62,7 @@ pipeline: !!python/object:nerfstudio.pipelines.base_pipeline.VanillaPipelineConf
   model: !!python/object:nerfstudio.models.nerfacto.NerfactoModelConfig
     _target: !!python/name:nerfstudio.models.nerfacto.NerfactoModel ''
     appearance_embed_dim: 4
-    average_init_density: 0.01
+    average_init_density: 0.5
     background_color: last_sample
     base_res: 4
     camera_optimizer: !!python/object:nerfstudio.cameras.camera_optimizers.CameraOptimizerConfig
@@ -79,7 +79,7 @@ pipeline: !!python/object:nerfstudio.pipelines.base_pipeline.VanillaPipelineConf
     distortion_loss_mult: 0.002
     enable_collider: true
     eval_num_rays_per_chunk: 4096
-    far_plane: 1000.0
+    far_plane: 4.0
     features_per_level: 2
     hidden_dim: 16
     hidden_dim_color: 16
