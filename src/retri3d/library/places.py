@@ -18,8 +18,8 @@ WITNESSES, NEAR, ALONE = 150, 0.1, 0.3
 vouches for counts as if this many did."""
 HOT = 0.4
 """The thing reaches as far as the heat stays above this share of its peak."""
-APART = 1.2
-"""Two matches are one thing if they lie within this many times the larger one's width."""
+APART, BEHIND = 1.2, 3.0
+"""Two matches are one thing if they lie within so many times either's width; within the second, if in line of sight."""
 Mask = Bool[np.ndarray, "h w"]
 
 
@@ -89,9 +89,21 @@ class Locator:
                 continue
             place = self.locate(row)
             claimed[view] = claimed.get(view, place.mask) | place.mask
-            if not any(_same(place, other) for other in found):
+            if not any(self._holds(place, other) or self._holds(other, place) for other in found):
                 found.append(place)
                 yield place
+
+    def _holds(self, place: Place, other: Place) -> bool:
+        """Whether the other lies next to this one, or not far behind its mask."""
+        if place.position is None or other.position is None:
+            return False
+        camera, gap = (
+            self._camera_of(int(self._regions.views[place.row])),
+            np.linalg.norm(place.position - other.position),
+        )
+        y, x = camera.project(other.position)[0][::-1] / (camera.height, camera.width) * place.mask.shape
+        inside = 0 <= y < place.mask.shape[0] and 0 <= x < place.mask.shape[1] and _grown(place.mask)[int(y), int(x)]
+        return bool(gap < (BEHIND if inside else APART) * place.width)
 
 
 def _hot_spot(heat: Float[np.ndarray, "h w"], matched: Mask) -> Mask:
@@ -105,9 +117,3 @@ def _hot_spot(heat: Float[np.ndarray, "h w"], matched: Mask) -> Mask:
 
 def _grown(mask: Mask) -> Mask:
     return sliding_window_view(np.pad(mask, 1), (3, 3)).max(axis=(2, 3))
-
-
-def _same(one: Place, other: Place) -> bool:
-    if one.position is None or other.position is None:
-        return False
-    return bool(np.linalg.norm(one.position - other.position) < APART * max(one.width, other.width))
