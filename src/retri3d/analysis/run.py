@@ -10,11 +10,11 @@ from threadpoolctl import threadpool_limits
 from retri3d.analysis.compaction import compact
 from retri3d.analysis.options import PAPER_VIEWS, Options
 from retri3d.analysis.result import Analysis, Facts
-from retri3d.camera import Camera, Direction, read_cameras
+from retri3d.camera import Camera, Direction
 from retri3d.clock import Clock
 from retri3d.errors import SceneError
 from retri3d.scenes.formats import open_scene
-from retri3d.scenes.scene import Scene, details_of, is_geometric
+from retri3d.scenes.scene import Scene, details_of, is_geometric, training_cameras
 from retri3d.views import smart_camera
 from retri3d.views.cover import cover_first
 from retri3d.views.noise import NoiseModel
@@ -42,7 +42,7 @@ class Analyser:
 
     @cached_property
     def known_cameras(self) -> tuple[Camera, ...]:
-        return read_cameras(self.options.cameras) if self.options.cameras else details_of(self._scene).cameras
+        return training_cameras(self._scene, self.options.cameras)
 
     @cached_property
     def landmarks(self) -> Landmarks | None:

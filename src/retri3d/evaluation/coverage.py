@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 from jaxtyping import Bool
 
-from retri3d.camera import Camera, Vector, read_cameras
+from retri3d.camera import Camera, Vector
 from retri3d.scenes.formats import open_scene
 from retri3d.scenes.lanes import kernel, step
-from retri3d.scenes.scene import Geometric, details_of, is_geometric
+from retri3d.scenes.scene import Geometric, is_geometric, training_cameras
 from retri3d.threads import spread
 from retri3d.views.random_views import reach
 
@@ -98,7 +98,7 @@ def coverage(path: Path, training: Path | None, views: Mapping[str, Sequence[Cam
     scene = open_scene(path)
     if not is_geometric(scene):
         return {}
-    known = read_cameras(training) if training else details_of(scene).cameras
+    known = training_cameras(scene, training)
     positions = np.array([camera.position for camera in known]).reshape(-1, 3)
     if len(known) > 1 and (spread_out := float(np.abs(positions - positions.mean(axis=0)).max())):
         space = Space(scene, positions.mean(axis=0), spread_out)

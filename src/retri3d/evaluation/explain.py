@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -105,14 +106,14 @@ def _steps(observer: Observer, paths: Sequence[Sequence[Step]]) -> Figure:
 def _flight(analyser: Analyser, paths: Sequence[Sequence[Step]]) -> Iterator[tuple[Camera, int]]:
     """Each frame of the animation, and how long it stays."""
     for steps in paths:
-        for before, after in zip(steps, [*steps[1:], None], strict=True):
+        for before, after in pairwise(steps):
             yield before.camera, PAUSE_MILLISECONDS
-            for share in np.arange(1, FRAMES_A_STEP) / FRAMES_A_STEP if after else ():
-                assert after
+            for share in np.arange(1, FRAMES_A_STEP) / FRAMES_A_STEP:
                 position = (1 - share) * before.camera.position + share * after.camera.position
                 forward = (1 - share) * before.camera.forward + share * after.camera.forward
                 pose = Camera.looking(position, forward, analyser.orientation[0])
                 yield replace(before.camera, position=pose.position, rotation=pose.rotation), FRAME_MILLISECONDS
+        yield steps[-1].camera, PAUSE_MILLISECONDS
 
 
 def _activations(analyser: Analyser, clean: Sequence[Camera]) -> Figure:

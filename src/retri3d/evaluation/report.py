@@ -28,7 +28,6 @@ def describe(sweep: Sweep) -> Report:
         "seed": sweep.seed,
         "noise": sweep.noise and str(sweep.noise),
         "scenes": {name: str(path) for name, path in sweep.scenes.items()},
-        "settings": {},
     }
 
 
@@ -60,8 +59,10 @@ def measure(sweep: Sweep, settings: Sequence[Setting], queries: Sequence[Query])
 def measure_coverage(sweep: Sweep, settings: Sequence[Setting]) -> dict[str, dict[str, float]]:
     """Each figure is the mean over the scenes that have it."""
 
+    entries = {setting: sweep.entries(setting) for setting in settings}
+
     def cameras(setting: Setting, name: str) -> list[Camera]:
-        entry = sweep.entries(setting)[name]
+        entry = entries[setting][name]
         with sweep.store(setting).reading() as library:
             return [library.view(entry.id, number).camera for number in range(entry.views)]
 

@@ -17,7 +17,7 @@ from retri3d.analysis.run import evenly
 from retri3d.camera import Camera, read_cameras
 from retri3d.errors import InputError
 from retri3d.scenes.formats import open_scene
-from retri3d.scenes.scene import details_of
+from retri3d.scenes.scene import training_cameras
 from retri3d.views.noise_fitting import RENDERINGS, noise_for
 from retri3d.views.observer import Observer
 from retri3d.views.random_views import noisy_cameras
@@ -48,7 +48,7 @@ def fit_classifier(scenes: Mapping[Path, Path | None], encoder: Encoder, layer: 
     rng, features, labels = np.random.default_rng(seed), [], []
     for path, cameras in scenes.items():
         scene = open_scene(path)
-        if clean := evenly(read_cameras(cameras) if cameras else details_of(scene).cameras, RENDERINGS):
+        if clean := evenly(training_cameras(scene, cameras), RENDERINGS):
             pictures = Observer(scene, encoder).small_pictures(clean + noisy_cameras(scene, len(clean), rng))
             grids = encoder.activations(pictures, layer)
             features.append(grids.reshape(-1, grids.shape[-1]))

@@ -46,6 +46,11 @@ class Trial:
     def errors(self) -> np.ndarray:
         return degrees_between(np.array([candidate.up for candidate in self.candidates]), self.truth)
 
+    @property
+    def right(self) -> np.ndarray:
+        errors = self.errors
+        return errors < errors.min() + RIGHT
+
     def error(self, check: UprightCheck) -> float:
         cameras = (camera for candidate in self.candidates for camera in candidate.cameras)
         known = dict(zip(cameras, np.concatenate(self.gists), strict=True))
@@ -91,7 +96,7 @@ def fit_check(scenes: Sequence[Sequence[Trial]]) -> UprightCheck:
         for trial, other in trials
     ]
     spread = np.concatenate([table - table.mean(axis=0) for table in tables]).std(axis=0) + 1e-9
-    rights = [trial.errors < trial.errors.min() + RIGHT for trial, _ in trials]
+    rights = [trial.right for trial, _ in trials]
     # One table for all trials; the rows that pad it can never be chosen.
     most = max(map(len, tables))
     padded = np.array([np.pad(table / spread, ((0, most - len(table)), (0, 0))) for table in tables])
@@ -115,7 +120,7 @@ def _fit_readout(scenes: Sequence[Sequence[Trial]]) -> tuple[np.ndarray, list[np
     rows, targets, owners = [], [], []
     for number, trials in enumerate(scenes):
         for trial in trials:
-            right = trial.errors < trial.errors.min() + RIGHT
+            right = trial.right
             clear = right | (trial.errors > WRONG)
             for gists, upright in ((trial.gists[clear], right[clear]), (trial.quarter_turns, np.arange(4) == 0)):
                 rows.append(np.concatenate(gists - gists.mean(axis=(0, 1))))

@@ -9,7 +9,7 @@ from retri3d.vision.vocabulary import Vocabulary
 
 RIVAL_WEIGHT = 0.3
 THRESHOLD = 0.083
-"""Set on benchmarks/more-queries.tsv, so that 85 % of the right first hits pass."""
+"""Set on benchmarks/more-queries.tsv, where most right first hits pass and next to no absent thing does."""
 
 
 def is_confident(meaning: Float32[np.ndarray, "d"], match: Match, regions: Regions, vocabulary: Vocabulary) -> bool:

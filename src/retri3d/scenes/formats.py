@@ -67,9 +67,10 @@ def _read_snapshot(path: Path) -> Scene:
 
 def _run(layout: runs.RunLayout) -> SceneFormat:
     def read(folder: Path) -> Scene:
-        for checkpoint in layout.checkpoints(folder):
+        checkpoints = layout.checkpoints(folder)
+        for checkpoint in checkpoints:
             _refuse_placeholder(checkpoint)
-        return _read_checkpoints(layout.checkpoints(folder))
+        return _read_checkpoints(checkpoints)
 
     return SceneFormat(lambda path: bool(layout.checkpoints(path)), read, layout.files, layout.owns)
 

@@ -25,7 +25,8 @@ class RunLayout:
         steps = {
             path: int(found[1]) for path in sorted(inner.iterdir()) if (found := re.fullmatch(self.pattern, path.name))
         }
-        return [path for path, step in steps.items() if step == max(steps.values())]
+        highest = max(steps.values(), default=0)
+        return [path for path, step in steps.items() if step == highest]
 
     def config_files(self, folder: Path) -> list[Path]:
         return [folder / name for name in self.configs if (folder / name).is_file()]

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Protocol, TypeGuard
 
 import numpy as np
 from jaxtyping import Float32, Float64
 from PIL import Image
 
-from retri3d.camera import Camera, Direction
+from retri3d.camera import Camera, Direction, read_cameras
 
 Color = tuple[float, float, float]
 BLACK: Color = (0.0, 0.0, 0.0)
@@ -92,6 +93,11 @@ class Details:
 
 def is_geometric(scene: Scene) -> TypeGuard[Geometric]:
     return hasattr(scene, "sample_surface") and hasattr(scene, "probe")
+
+
+def training_cameras(scene: Scene, file: Path | None) -> tuple[Camera, ...]:
+    """Those of a file that the user named, or else the scene's own."""
+    return read_cameras(file) if file else details_of(scene).cameras
 
 
 def details_of(scene: Scene) -> Details:

@@ -15,9 +15,9 @@ from retri3d.scenes.fields.network import Tensors
 from retri3d.scenes.runs import GSPLAT, NERFSTUDIO
 from retri3d.scenes.scene import Details, Scene
 from retri3d.scenes.splats.gaussians import C0, COEFFICIENTS, MAX_COEFFICIENTS, Gaussians, no_harmonics, sigmoid
-from retri3d.scenes.splats.scene import SplatScene
+from retri3d.scenes.splats.scene import CLASSIC_DILATION, SplatScene
 
-GSPLAT_DILATION = 0.3
+GSPLAT_DILATION = CLASSIC_DILATION
 """gsplat keeps the classic dilation in antialiased scenes too."""
 
 

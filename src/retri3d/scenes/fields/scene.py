@@ -37,7 +37,7 @@ class Stage:
 
 
 class FieldScene:
-    """Views come from the field. Probes come from a stand-in of small splats, which is a hundred times as quick."""
+    """Views come from the field. Probes come from a stand-in of small splats, which is far quicker."""
 
     def __init__(
         self,
