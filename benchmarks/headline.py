@@ -13,8 +13,8 @@ from retri3d.evaluation.report import tables
 from retri3d.evaluation.run import Plan, evaluate
 from retri3d.evaluation.sweep import SURVEY, Setting
 from retri3d.evaluation.tables import named_scenes
-from retri3d.scenes.splats.ply import write_ply
 from retri3d.scenes.splats.transform import random_placement
+from retri3d.scenes.splats.writing import write_ply
 
 from measuring import HERE, parser
 

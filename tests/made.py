@@ -5,7 +5,7 @@ import numpy as np
 from retri3d import Camera
 from retri3d.demo.shapes import Builder
 from retri3d.scenes.splats.gaussians import Gaussians
-from retri3d.scenes.splats.ply import write_ply
+from retri3d.scenes.splats.writing import write_ply
 
 from toy_model import COLORS
 

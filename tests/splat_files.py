@@ -12,7 +12,7 @@ from PIL import Image
 
 from retri3d.camera import unit
 from retri3d.scenes.splats.gaussians import C0
-from retri3d.scenes.splats.ply import write_ply
+from retri3d.scenes.splats.writing import write_ply
 
 
 def to_bytes(values):

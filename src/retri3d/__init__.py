@@ -3,24 +3,28 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from retri3d.errors import InputError, LibraryError, ModelError, Retri3dError, SceneError
+from retri3d.errors import CaptureError, InputError, LibraryError, ModelError, Retri3dError, SceneError
 
 if TYPE_CHECKING:
     from retri3d.camera import Camera
-    from retri3d.library.adding import AddReport, Progress
-    from retri3d.library.hit import Hit
+    from retri3d.library.entry import Entry
+    from retri3d.library.hit import Hit, Hits
     from retri3d.library.library import Library
-    from retri3d.library.store import Entry
+    from retri3d.library.report import AddReport, Progress
     from retri3d.scenes.formats import SceneFormat, open_scene
     from retri3d.scenes.scene import Details, Frame, Scene
+    from retri3d.training.score import score
+    from retri3d.training.train import train
 
 __all__ = [
     "AddReport",
     "Camera",
+    "CaptureError",
     "Details",
     "Entry",
     "Frame",
     "Hit",
+    "Hits",
     "InputError",
     "Library",
     "LibraryError",
@@ -31,17 +35,21 @@ __all__ = [
     "SceneError",
     "SceneFormat",
     "open_scene",
+    "score",
+    "train",
 ]
 
 # Loaded on first use, so that `retri3d --help` waits for none of them.
 _HOMES = {
     "camera": ("Camera",),
-    "library.adding": ("AddReport", "Progress"),
-    "library.hit": ("Hit",),
+    "library.report": ("AddReport", "Progress"),
+    "library.hit": ("Hit", "Hits"),
     "library.library": ("Library",),
-    "library.store": ("Entry",),
+    "library.entry": ("Entry",),
     "scenes.formats": ("SceneFormat", "open_scene"),
     "scenes.scene": ("Details", "Frame", "Scene"),
+    "training.score": ("score",),
+    "training.train": ("train",),
 }
 
 

@@ -75,6 +75,11 @@ class Camera:
             raise InputError("the camera's 'rotation' is not a rotation matrix")
         return cls(width, height, fx, fy, cx, cy, position, rotation)
 
+    @classmethod
+    def trusted(cls, entry: Mapping[str, Any]) -> Self:
+        """What `to_dict` gave, unchecked."""
+        return cls(**{**entry, "position": np.array(entry["position"]), "rotation": np.array(entry["rotation"])})
+
     def to_dict(self) -> dict[str, Any]:
         """The entry that `from_dict` reads."""
         lens = {name: float(getattr(self, name)) for name in ("fx", "fy", "cx", "cy")}
@@ -122,6 +127,11 @@ class Camera:
         local = (np.asarray(points) - self.position) @ self.rotation
         with np.errstate(divide="ignore", invalid="ignore"):
             return local[..., :2] / local[..., 2:] * (self.fx, self.fy) + (self.cx, self.cy), local[..., 2]
+
+    def sees(self, points: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """As `project`, and whether each point is in the picture."""
+        pixels, depths = self.project(points)
+        return pixels, depths, (depths > 0) & ((pixels >= 0) & (pixels < (self.width, self.height))).all(axis=-1)
 
 
 def directions_around(up: ArrayLike, turns: np.ndarray, rises: np.ndarray) -> Float[np.ndarray, "n 3"]:

@@ -13,8 +13,20 @@ class SceneError(Retri3dError):
     """A scene that cannot be read or analysed."""
 
 
+class StillChanging(Retri3dError):
+    """A file that changed while it was being read."""
+
+
+class CaptureError(Retri3dError):
+    """Photos, or their poses, that cannot be read or trained on."""
+
+
 class ModelError(Retri3dError):
-    """A vision-language model that cannot be found or loaded."""
+    """A pretrained model that cannot be found or loaded."""
+
+
+class DeviceError(InputError):
+    """A GPU that was asked for and cannot be used."""
 
 
 class LibraryError(Retri3dError):

@@ -10,6 +10,8 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+if (_share := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():  # Ray and batch systems state a task's share so.
+    CORES = min(CORES, max(int(_share), 1))
 
 _state = threading.local()
 _pool = ThreadPoolExecutor(CORES, "retri3d", initializer=lambda: setattr(_state, "pooled", True))

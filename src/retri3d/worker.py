@@ -1,7 +1,7 @@
 """Run a function in a second process, which stays warm for a while.
 
-PyTorch stays out of the process that holds the index, since beside FAISS it crashes on macOS (two OpenMP
-runtimes), and a scene that exhausts memory takes only the worker with it.
+PyTorch, FAISS and COLMAP each bring an OpenMP runtime, and two in one process crash on macOS. A file that exhausts
+memory also takes only the worker with it.
 """
 
 import atexit
@@ -11,11 +11,10 @@ import threading
 import time
 from collections.abc import Callable
 from pkgutil import resolve_name
-from typing import Any, TypeVar
+from typing import Any
 
 from retri3d.errors import Retri3dError
 
-Result = TypeVar("Result")
 IDLE_SECONDS = 120
 
 
@@ -23,15 +22,35 @@ class WorkerDied(Retri3dError):
     """The worker was killed or crashed."""
 
 
-_lock = threading.Lock()
-_executor: Any = None
+class Worker:
+    """One call at a time. Unlike `multiprocessing`, this does not run the caller's main script again."""
 
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._executor: Any = None
+        atexit.register(self._release)
 
-@atexit.register
-def _release() -> None:
-    """While the interpreter is whole: loky's finaliser fails once modules are being torn down."""
-    global _executor
-    _executor = None
+    def _release(self) -> None:
+        """While the interpreter is whole: loky's finaliser fails once modules are being torn down."""
+        self._executor = None
+
+    def call(self, function: Callable[..., Any] | str, *args: Any) -> Any:
+        """Name the function as `module:function` if this process is not to import it."""
+        from loky import BrokenProcessPool, ProcessPoolExecutor
+
+        with self._lock:
+            if self._executor is None:
+                self._executor = ProcessPoolExecutor(1, timeout=IDLE_SECONDS, initializer=_start)
+            future = self._executor.submit(_run, os.getcwd(), function, *args)  # noqa: PTH109
+            try:
+                return future.result()
+            except BrokenProcessPool as error:
+                self._executor = None
+                raise WorkerDied("the worker process died, most likely for lack of memory") from error
+            finally:
+                if not future.done():
+                    self._executor.shutdown(kill_workers=True)
+                    self._executor = None
 
 
 def _start() -> None:
@@ -46,30 +65,10 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-def call_by_name(function: str, *args: Any) -> Any:
-    """As `call`, for a `module:function` that this process is not to import."""
-    return call(_run, function, *args)
+def _run(folder: str, function: Callable[..., Any] | str, *args: Any) -> Any:
+    os.chdir(folder)
+    return (resolve_name(function) if isinstance(function, str) else function)(*args)
 
 
-def _run(function: str, *args: Any) -> Any:
-    return resolve_name(function)(*args)
-
-
-def call(function: Callable[..., Result], *args: Any) -> Result:
-    """Unlike `multiprocessing`, this does not run the caller's main script again."""
-    global _executor
-    from loky import BrokenProcessPool, ProcessPoolExecutor
-
-    with _lock:
-        if _executor is None:
-            _executor = ProcessPoolExecutor(1, timeout=IDLE_SECONDS, initializer=_start)
-        future = _executor.submit(function, *args)
-        try:
-            return future.result()
-        except BrokenProcessPool as error:
-            _executor = None
-            raise WorkerDied("the worker process died, most likely for lack of memory") from error
-        finally:
-            if not future.done():
-                _executor.shutdown(kill_workers=True)
-                _executor = None
+call = Worker().call
+"""For whatever needs PyTorch."""

@@ -12,8 +12,8 @@ import numpy as np
 import pytest
 
 from retri3d import Frame, InputError, Library, LibraryError
-from retri3d.scenes.splats.ply import write_ply
 from retri3d.scenes.splats.scene import SplatScene
+from retri3d.scenes.splats.writing import write_ply
 
 from made import UP, balls, facing_origin, random_gaussians, write_balls
 

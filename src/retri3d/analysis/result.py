@@ -57,6 +57,12 @@ class Regions:
         levels = np.stack([codes & 15, codes >> 4], axis=-1).reshape(len(codes), -1)
         return self.lowest + self.steps * levels[:, : len(self.steps)]
 
+    def times(self, matrix: Float32[np.ndarray, "d k"]) -> Float32[np.ndarray, "n k"]:
+        """`vectors() @ matrix`, without decoding them."""
+        scaled, odd = self.steps[:, None] * matrix, len(self.steps) // 2
+        products = (self.codes & 15).astype(np.float32) @ scaled[::2] + self.lowest @ matrix
+        return products + (self.codes[:, :odd] >> 4).astype(np.float32) @ scaled[1::2]
+
     def masks(self, rows: np.ndarray | slice = slice(None)) -> Bool[np.ndarray, "m h w"]:
         return np.unpackbits(self.packed_masks[rows], axis=1, count=math.prod(self.grid)).reshape(-1, *self.grid) > 0
 
@@ -88,6 +94,7 @@ class Facts:
     up: Direction
     up_source: str
     """One of: given, cameras, format, pictures, geometry."""
+    labels: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

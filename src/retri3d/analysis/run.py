@@ -16,7 +16,7 @@ from retri3d.errors import SceneError
 from retri3d.scenes.formats import open_scene
 from retri3d.scenes.scene import Scene, details_of, is_geometric, training_cameras
 from retri3d.views import smart_camera
-from retri3d.views.cover import cover_first
+from retri3d.views.cover import cover_first, labels_of
 from retri3d.views.noise import NoiseModel
 from retri3d.views.noise_fitting import noise_for
 from retri3d.views.observer import Observer
@@ -101,7 +101,9 @@ class Analyser:
             with clock.timing("storing"):
                 automatic = self.options.strategy == "survey" and self.options.views is None
                 views, regions = compact(cover_first(sights, vocabulary), vocabulary if automatic else None)
-            facts = Facts(details.format, details.gaussians, details.warnings, *self.orientation)
+            facts = Facts(
+                details.format, details.gaussians, details.warnings, *self.orientation, labels_of(sights, vocabulary)
+            )
         return Analysis(facts, views, regions, dict(clock.seconds))
 
 

@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from retri3d.cli import adding, demo, evaluating, fitting, scenes, searching
+from retri3d.cli import adding, demo, evaluating, fitting, scenes, searching, serving, training, upkeep
 from retri3d.cli.output import note
 from retri3d.errors import Retri3dError
 
@@ -17,7 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for commands in (adding, searching, scenes, demo, evaluating):
+for commands in (adding, searching, serving, upkeep, scenes, training, demo, evaluating):
     app.add_typer(commands.app)
 app.add_typer(fitting.app, name="fit")
 
@@ -26,7 +26,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # A path need not be text in the terminal's encoding.
     try:
-        app(prog_name="retri3d")
+        app(adding.with_ray_address(sys.argv[1:]), prog_name="retri3d")
     except Retri3dError as error:
         note(f"error: {error}")
         sys.exit(1)

@@ -1,5 +1,6 @@
-"""`add`, `list` and `remove`."""
+"""`add`."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -9,6 +10,7 @@ import retri3d
 from retri3d.analysis.options import Strategy
 from retri3d.cli.options import (
     CamerasOption,
+    DeviceOption,
     JsonOption,
     LibraryOption,
     ModelOption,
@@ -16,14 +18,16 @@ from retri3d.cli.options import (
     ViewsOption,
     parse_up,
 )
-from retri3d.cli.output import note, print_json, print_table, progress_bar, triple
+from retri3d.cli.output import note, print_json, progress_bar
 
 app = typer.Typer()
 
 
 @app.command()
 def add(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Scene files, and folders to look through.")],
+    paths: Annotated[
+        list[str] | None, typer.Argument(metavar="PATH...", help="Scene files, folders to look through, and URLs.")
+    ] = None,
     library: LibraryOption = None,
     strategy: Annotated[Strategy | None, typer.Option(help="How views are chosen. [default: survey]")] = None,
     views: ViewsOption = None,
@@ -35,6 +39,15 @@ def add(
     seed: Annotated[int | None, typer.Option(metavar="N", min=0, help="For every random choice. [default: 0]")] = None,
     noise: NoiseOption = None,
     redo: Annotated[bool, typer.Option("--redo", help="Analyse again, from the default options.")] = False,
+    exclude: Annotated[
+        list[str] | None, typer.Option(metavar="PATTERN", help="Pass over such files and folders.")
+    ] = None,
+    retry: Annotated[bool, typer.Option("--retry", help="Also try all that failed before.")] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only count, and estimate the time.")] = False,
+    ray: Annotated[
+        str | None, typer.Option(metavar="[ADDRESS]", help="Analyse on a Ray cluster. [default: one here]")
+    ] = None,
+    device: DeviceOption = "auto",
     json: JsonOption = False,
 ) -> None:
     """Index scenes that are new or have changed.
@@ -43,10 +56,12 @@ def add(
 
     Example: retri3d add ~/scans
     """
+    if not paths and not retry:
+        raise typer.BadParameter("name scenes or folders to add", param_hint="PATH...")
     direction = "auto" if up == "auto" else parse_up(up)
     with progress_bar() as show:
         report = retri3d.Library(library, model=model).add(
-            paths,
+            paths or (),
             strategy=strategy,
             views=views,
             up=direction,  # type: ignore[arg-type]
@@ -54,61 +69,40 @@ def add(
             cameras=cameras,
             noise=noise,
             redo=redo,
+            exclude=exclude or (),
+            retry=retry,
+            dry_run=dry_run,
+            ray=ray,
+            device=device,
             on_progress=lambda step: show(Path(step.path).name, step.done, step.total, step.seconds_left),
         )
     for warning in report.warnings:
         note(f"warning: {warning}")
     for message in report.failed.values():
         note(f"skipped {message}")
+    for path in report.waiting:
+        note(f"left for later, since it is still being written: {path}")
     if report.missing:
         note("missing scenes stay in the library; 'retri3d remove --missing PATH' forgets them")
-    if report.summary() == "0 added":
+    if report.summary() == "0 added" and paths:
         note("no scene files were found; see docs/formats.md for the formats")
     if json:
         print_json(vars(report))
+    elif dry_run:
+        hours, minutes = divmod(round(report.estimate["seconds"] / 60 + 0.499), 60)
+        time = f"{hours} h {minutes} min" if hours else f"{minutes} min"
+        print(f"would be {report.summary()}; {report.estimate['bytes'] / 1e9:.2f} GB to read, in about {time}")
     else:
         print(report.summary())
     if report.failed:
         raise typer.Exit(1)
 
 
-@app.command("list")
-def list_scenes(library: LibraryOption = None, json: JsonOption = False) -> None:
-    """List the scenes in the library.
-
-    Example: retri3d list --json
-    """
-    opened = retri3d.Library(library)
-    entries = opened.scenes()
-    if not entries:
-        note(f"there are no scenes in {opened.directory}; 'retri3d add FOLDER' puts some there")
-    if json:
-        print_json([entry.to_dict() for entry in entries])
-    elif entries:
-        rows = (
-            (
-                entry.format,
-                f"{entry.gaussians:,}" if entry.gaussians else "-",
-                entry.views,
-                triple(entry.up),
-                " = ".join(entry.paths),
-            )
-            for entry in entries
-        )
-        print_table(("format", "gaussians", "views", "up", "path"), rows)
-
-
-@app.command()
-def remove(
-    paths: Annotated[list[Path], typer.Argument(metavar="PATH...", help="Scenes, and folders of scenes.")],
-    library: LibraryOption = None,
-    missing: Annotated[bool, typer.Option("--missing", help="Only those whose files are gone.")] = False,
-) -> None:
-    """Take scenes out of the library. Their files are not touched.
-
-    Example: retri3d remove --missing ~/scans
-    """
-    removed = retri3d.Library(library).remove(paths, only_missing=missing)
-    for path in removed:
-        note(f"removed {path}")
-    print(f"{len(removed)} removed")
+def with_ray_address(arguments: list[str]) -> list[str]:
+    """`--ray` may stand alone, which Typer cannot express. What follows it is an address if it looks like one."""
+    filled = list(arguments)
+    if "--ray" in filled:
+        after = filled[(at := filled.index("--ray")) + 1 :][:1]
+        if not (after and re.fullmatch(r"auto|local|ray://.+|[\w.\[\]:-]+:\d+", after[0])):
+            filled[at] = "--ray=local"
+    return filled

@@ -138,6 +138,6 @@ def explain(
     options = Options(strategy, views, parse_up(up), seed, cameras and cameras_file(cameras, scene_path(scene)), noise)
     for name in FILES:
         require_free(output / name, force)
-    explain(scene, find_model(model), options, output)
+    explain(Path(scene), find_model(model), options, output)
     for name in FILES:
         note(f"wrote {output / name}")

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from retri3d.errors import InputError
+from retri3d.errors import InputError, LibraryError
 from retri3d.limits import MAX_VIEWS
 
 if TYPE_CHECKING:
+    from retri3d import Library
     from retri3d.camera import Direction
 
 LibraryOption = Annotated[
@@ -19,6 +20,7 @@ LibraryOption = Annotated[
 ModelOption = Annotated[
     str | None, typer.Option("--model", metavar="ID", help="A SigLIP or CLIP model: its hub name, or its folder.")
 ]
+DeviceOption = Annotated[str, typer.Option("--device", metavar="NAME", help="auto, cpu, cuda or mps.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON and nothing else.")]
 ForceOption = Annotated[bool, typer.Option("--force", help="Replace the output if it exists.")]
 CountOption = Annotated[int, typer.Option("-k", metavar="N", min=1, help="How many hits.")]
@@ -45,7 +47,17 @@ ViewsOption = Annotated[
 ScenesArgument = Annotated[
     list[Path], typer.Argument(metavar="PATH...", exists=True, help="Scenes, and folders of them.")
 ]
-SceneArgument = Annotated[Path, typer.Argument(metavar="SCENE", help="A scene file, or a folder that makes up one.")]
+SceneArgument = Annotated[
+    str, typer.Argument(metavar="SCENE", help="A scene file, a folder that makes up one, or a URL.")
+]
+
+
+def existing_library(directory: Path | None, model: str | None = None) -> "Library":
+    from retri3d import Library
+
+    if not (library := Library(directory, model=model)).exists():
+        raise LibraryError(f"there is no library in {library.directory}; 'retri3d add FOLDER' makes one")
+    return library
 
 
 def parse_up(text: str | None) -> "Direction | None":

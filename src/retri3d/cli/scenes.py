@@ -1,4 +1,4 @@
-"""`info` and `render`: commands on one scene file, which need no library."""
+"""`info`, `render` and `extract`: commands on one scene file, which need no library."""
 
 from pathlib import Path
 from typing import Annotated
@@ -6,7 +6,16 @@ from typing import Annotated
 import typer
 
 import retri3d
-from retri3d.cli.options import ForceOption, JsonOption, ModelOption, SceneArgument, UpOption, parse_up, require_free
+from retri3d.cli.options import (
+    ForceOption,
+    JsonOption,
+    LibraryOption,
+    ModelOption,
+    SceneArgument,
+    UpOption,
+    parse_up,
+    require_free,
+)
 from retri3d.cli.output import note, plain, print_json
 from retri3d.errors import InputError
 from retri3d.limits import MAX_PICTURE_SIDE
@@ -21,13 +30,13 @@ def info(scene: SceneArgument, json: JsonOption = False) -> None:
 
     Example: retri3d info garden.spz
     """
-    from retri3d.scenes.formats import scene_path
+    from retri3d.scenes.names import scene_key
     from retri3d.scenes.scene import details_of
 
     opened = retri3d.open_scene(scene)
     details = details_of(opened)
     facts = {
-        "path": str(scene_path(scene)),
+        "path": scene_key(scene),
         **{name: getattr(details, name) for name in ("format", "gaussians", "invalid", "up", "up_hint")},
         "cameras": len(details.cameras),
         "bounds": [list(map(float, corner)) for corner in opened.bounds],
@@ -83,3 +92,34 @@ def render(
         chosen = cover_camera(opened, find_model(model), direction).resized(COVER_SIDE)
     with replacing(output) as draft:
         opened.render(chosen.resized(size) if size else chosen, background).picture().save(draft)
+
+
+@app.command()
+def extract(
+    scene: SceneArgument,
+    words: Annotated[list[str], typer.Argument(metavar="TEXT...", help="The thing to cut out.")],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="OUT.ply", dir_okay=False, help="A .ply or .spz.")],
+    upright: Annotated[bool, typer.Option("--upright", help="Stand it on the origin. [default: where it was]")] = False,
+    near: Annotated[str | None, typer.Option(metavar="X,Y,Z", help="Which one, by a hit's position.")] = None,
+    library: LibraryOption = None,
+    model: ModelOption = None,
+    force: ForceOption = False,
+    json: JsonOption = False,
+) -> None:
+    """Write only the Gaussians of one thing.
+
+    It is quicker for a scene that is in the library.
+
+    Example: retri3d extract garage.ply "bicycle" -o bicycle.ply --upright
+    """
+    try:
+        point = None if near is None else [float(number) for number in near.replace(",", " ").split()]
+    except ValueError:
+        raise typer.BadParameter(f"give three numbers, not {near!r}", param_hint="--near") from None
+    thing = retri3d.Library(library, model=model).extract(
+        scene, " ".join(words), output, near=point, upright=upright, force=force
+    )
+    if json:
+        print_json(vars(thing))
+    else:
+        print(f"{thing.gaussians:,} Gaussians in {plain(thing.path)}")

@@ -1,20 +1,28 @@
 """`search` and `similar`."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import retri3d
-from retri3d.cli.options import CountOption, JsonOption, LibraryOption, ModelOption, SceneArgument, first_free
+from retri3d.cli import filters
+from retri3d.cli.options import (
+    CountOption,
+    JsonOption,
+    LibraryOption,
+    ModelOption,
+    SceneArgument,
+    existing_library,
+    first_free,
+)
 from retri3d.cli.output import note, print_json, print_table, triple
-from retri3d.errors import LibraryError
 
 if TYPE_CHECKING:
-    from retri3d import Hit, Library
+    from retri3d import Hits
 
 app = typer.Typer()
-UnderOption = Annotated[Path | None, typer.Option("--under", metavar="DIR", help="Only scenes in this folder.")]
+CsvOption = Annotated[bool, typer.Option("--csv", help="Print CSV and nothing else.")]
 SaveOption = Annotated[
     Path | None,
     typer.Option("--save", metavar="DIR", file_okay=False, help="Write each hit's picture, with its region marked."),
@@ -23,6 +31,7 @@ SaveOption = Annotated[
 
 @app.command()
 def search(
+    context: typer.Context,
     words: Annotated[
         list[str] | None, typer.Argument(metavar="WORD...", help="What to find; they join into one text.")
     ] = None,
@@ -33,13 +42,19 @@ def search(
         list[str] | None, typer.Option("--not", metavar="TEXT", help="A thing that it does not hold.")
     ] = None,
     photo: Annotated[Path | None, typer.Option(metavar="FILE", help="Find what this picture shows.")] = None,
-    under: UnderOption = None,
-    within: Annotated[Path | None, typer.Option(metavar="SCENE", help="Find every place in this one scene.")] = None,
+    under: filters.Under = None,
+    name: filters.Name = None,
+    tag: filters.Tags = None,
+    format: filters.Format = None,
+    since: filters.Since = None,
+    until: filters.Until = None,
+    within: Annotated[str | None, typer.Option(metavar="SCENE", help="Find every place in this one scene.")] = None,
     k: CountOption = 5,
     save: SaveOption = None,
     library: LibraryOption = None,
     model: ModelOption = None,
     json: JsonOption = False,
+    csv: CsvOption = False,
 ) -> None:
     """Find scenes by text or by photo.
 
@@ -48,35 +63,37 @@ def search(
     texts = ([" ".join(words)] if words else []) + (also or [])
     if not all(text.strip() for text in texts + (avoid or [])) or not (texts or photo):
         raise typer.BadParameter("say what to find, in words or with --photo")
-    hits = _existing(library, model).search(texts, k, photo=photo, avoid=avoid or (), under=under, within=within)
-    show_hits(hits, save, json)
+    hits = existing_library(library, model).search(
+        texts, k, photo=photo, avoid=avoid or (), within=within, **filters.filters_of(context)
+    )
+    show_hits(hits, save, json, csv)
 
 
 @app.command()
 def similar(
+    context: typer.Context,
     scene: SceneArgument,
-    under: UnderOption = None,
+    under: filters.Under = None,
+    name: filters.Name = None,
+    tag: filters.Tags = None,
+    format: filters.Format = None,
+    since: filters.Since = None,
+    until: filters.Until = None,
     k: CountOption = 5,
     save: SaveOption = None,
     library: LibraryOption = None,
     model: ModelOption = None,
     json: JsonOption = False,
+    csv: CsvOption = False,
 ) -> None:
     """Find the scenes most like one that is in the library.
 
     Example: retri3d similar ~/scans/kitchen.ply
     """
-    show_hits(_existing(library, model).similar(scene, k, under=under), save, json)
+    show_hits(existing_library(library, model).similar(scene, k, **filters.filters_of(context)), save, json, csv)
 
 
-def _existing(directory: Path | None, model: str | None) -> "Library":
-    library = retri3d.Library(directory, model=model)
-    if not library.exists():
-        raise LibraryError(f"there is no library in {library.directory}; 'retri3d add FOLDER' makes one")
-    return library
-
-
-def show_hits(hits: "list[Hit]", save: Path | None, json: bool) -> None:
+def show_hits(hits: "Hits", save: Path | None, json: bool, csv: bool = False) -> None:
     if not any(hit.confident for hit in hits):
         note("nothing fits well; these are the nearest" if hits else "there are no scenes to choose from")
     if save:
@@ -86,6 +103,8 @@ def show_hits(hits: "list[Hit]", save: Path | None, json: bool) -> None:
             note(f"wrote {path}")
     if json:
         print_json([hit.to_dict() for hit in hits])
+    elif csv:
+        sys.stdout.buffer.write(hits.to_csv().encode("utf-8-sig", "replace"))  # Excel needs the mark.
     elif hits:
         rows = (
             (f"{hit.score:.3f}", "sure" if hit.confident else "weak", triple(hit.position), hit.path) for hit in hits

@@ -9,11 +9,11 @@ from scipy.spatial.transform import Rotation
 from retri3d.atomic import replacing
 from retri3d.demo.scenes import SCENES, build_scene
 from retri3d.errors import InputError, SceneError
-from retri3d.library.adding import Progress
 from retri3d.library.hit import Hit
 from retri3d.library.library import Library
-from retri3d.scenes.splats.ply import write_ply
+from retri3d.library.report import Progress
 from retri3d.scenes.splats.transform import transformed
+from retri3d.scenes.splats.writing import write_ply
 
 QUERIES = ("snowman", "Christmas tree", "house with a red roof", "lighthouse", "sailing boat", "mushrooms", "giraffe")
 TILTS = (90, 0, 115, -90)

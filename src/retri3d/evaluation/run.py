@@ -59,5 +59,5 @@ def evaluate(plan: Plan, folder: Path, show: Show = lambda *_: None) -> Report:
             path: known[path] for path in peers_among([path for path in known if known[path] or not plan.cameras])
         }
         arguments = judged, plan.truth[1].absolute(), plan.depth_focal, others, sweep.model, sweep.noise, plan.seed
-        report["sparsification"] = worker.call_by_name("retri3d.evaluation.uncertainty:judge_uncertainty", *arguments)
+        report["sparsification"] = worker.call("retri3d.evaluation.uncertainty:judge_uncertainty", *arguments)
     return report

@@ -11,10 +11,12 @@ from retri3d.analysis.options import Options, Strategy, cameras_file, peers_amon
 from retri3d.atomic import replacing
 from retri3d.camera import Direction
 from retri3d.evaluation.tables import Scenes
+from retri3d.library.entry import Entry
 from retri3d.library.settings import comparable, settings_of
-from retri3d.library.store import Entry, Store
+from retri3d.library.store import Store
 from retri3d.scenes.formats import scene_files
-from retri3d.scenes.identity import digest_of, signature_of
+from retri3d.scenes.identity import digest_of
+from retri3d.scenes.sources import local_source
 from retri3d.vision.encoder import Model
 
 Show = Callable[[str, int, int, float | None], None]
@@ -55,7 +57,7 @@ class Sweep:
     def entry(self, setting: Setting, name: str) -> Entry | None:
         with self.store(setting).reading() as library:
             library.require_model(self.model.name, self.model.fingerprint)
-            return next((entry for entry in library.entries() if entry.digest == self._digests[name]), None)
+            return library.entry_of(self._digests[name])
 
     def entries(self, setting: Setting) -> dict[str, Entry]:
         with self.store(setting).reading() as library:
@@ -81,16 +83,14 @@ class Sweep:
         if not due:
             return
         peers = peers_among(list(self.scenes.values()))
-        analyses = worker.call_by_name(
-            "retri3d.evaluation.reuse:analyse_each", path, self.model, list(due.values()), peers
-        )
+        analyses = worker.call("retri3d.evaluation.reuse:analyse_each", path, self.model, list(due.values()), peers)
         for (setting, options), analysis in zip(due.items(), analyses, strict=True):
             with replacing(self._seconds_path(setting, name)) as draft:
                 draft.write_text(json.dumps(analysis.seconds))
             with self.store(setting).writing() as library:
                 library.set_model(self.model.name, self.model.fingerprint)
                 library.put(self._digests[name], settings_of(options, None), analysis)
-                library.link(path, signature_of(path), self._digests[name])
+                library.link(local_source(path), self._digests[name])
 
     def _options(self, setting: Setting, name: str) -> Options:
         strategy, views = setting.strategy, setting.views

@@ -1,7 +1,12 @@
 """One answer to a search."""
 
+import base64
+import csv
+import html
 import io
+import re
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,6 +34,10 @@ class Hit:
     view: int
     paths: tuple[str, ...]
     """Of every identical copy."""
+    digest: str
+    """Of the scene's content."""
+    tags: tuple[str, ...]
+    note: str
     mask: Bool[np.ndarray, "h w"] = field(repr=False, compare=False)
     """Where the thing is, on a grid that spans the picture."""
     webp: bytes = field(repr=False, compare=False)
@@ -53,3 +62,33 @@ class Hit:
         if self.position is not None:
             ImageDraw.Draw(marked_picture).circle(camera.project(self.position)[0].tolist(), 5, OUTLINE, "black", 2)
         return marked_picture
+
+    def _repr_html_(self) -> str:
+        """For notebooks."""
+        self.picture().save(stream := io.BytesIO(), "WEBP", quality=80)
+        caption = html.escape(f"{Path(self.path).name} · {self.score:.3f}{'' if self.confident else ' · weak'}")
+        return (
+            f'<figure style="display:inline-block;margin:4px;width:224px" title="{html.escape(self.path)}">'
+            f'<img alt="" width="224" src="data:image/webp;base64,{base64.b64encode(stream.getvalue()).decode()}">'
+            f'<figcaption style="overflow-wrap:anywhere">{caption}</figcaption></figure>'
+        )
+
+
+class Hits(list[Hit]):
+    """Best first. A notebook shows them as pictures."""
+
+    def _repr_html_(self) -> str:
+        return "".join(hit._repr_html_() for hit in self) or "No hits."
+
+    def to_csv(self) -> str:
+        writer = csv.writer(stream := io.StringIO())
+        writer.writerow(["rank", "path", "score", "confident", "x", "y", "z", "tags", "note"])
+        for rank, hit in enumerate(self, start=1):
+            place, words = hit.position or (None,) * 3, map(_inert, ("; ".join(hit.tags), hit.note))
+            writer.writerow([rank, _inert(hit.path), round(hit.score, 6), hit.confident, *place, *words])
+        return stream.getvalue()
+
+
+def _inert(text: str) -> str:
+    """A spreadsheet runs a cell that starts so. Some split cells at semicolons, tabs and line ends, quoted or not."""
+    return re.sub(r"(^|[;\t\r\n])(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])", r"\1'", text)

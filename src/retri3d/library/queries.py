@@ -3,19 +3,20 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import BinaryIO
 
 import numpy as np
 from jaxtyping import Float32
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from retri3d import worker
 from retri3d.errors import InputError
-from retri3d.limits import MAX_PICTURE_SIDE, MAX_QUERY_CHARACTERS
+from retri3d.limits import MAX_PICTURE_SIDE, MAX_QUERY_CHARACTERS, MAX_TERMS
 from retri3d.vision.encoder import Model
 from retri3d.vision.models import load_encoder, load_text_encoder
 from retri3d.vision.vocabulary import load_vocabulary
 
-Photo = str | os.PathLike[str] | Image.Image
+Photo = str | os.PathLike[str] | Image.Image | BinaryIO
 PHOTO_SIDE = 1024
 PHOTO_WEIGHT = 0.15
 """Pictures are far more alike than a picture and a text. This brings their scores to one scale."""
@@ -32,6 +33,8 @@ class Term:
 
 
 def text_terms(model: Model, texts: Sequence[str]) -> list[Term]:
+    if len(texts) > MAX_TERMS:
+        raise InputError(f"the search has {len(texts):,} texts; the limit is {MAX_TERMS}")
     for text in texts:
         if not isinstance(text, str) or not text.strip():
             raise InputError(f"a query must be some text, not {text!r}")
@@ -60,8 +63,14 @@ def _upright_rgb(photo: Photo) -> Image.Image:
                 raise InputError(f"it is {picture.width} x {picture.height} px; the limit is {MAX_PICTURE_SIDE} a side")
             picture.draft("RGB", (PHOTO_SIDE, PHOTO_SIDE))
             upright = ImageOps.exif_transpose(picture)
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
-        raise InputError(f"{photo}: cannot be read as a photo: {getattr(error, 'strerror', None) or error}") from error
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        name = photo if isinstance(photo, str | os.PathLike) else "the file"
+        cause = (
+            "it is no picture"
+            if isinstance(error, UnidentifiedImageError)
+            else getattr(error, "strerror", None) or error
+        )
+        raise InputError(f"{name}: cannot be read as a photo: {cause}") from error
     if upright.mode.startswith("I"):  # Pillow would clip 16-bit grey to white.
         upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
     # Cut-outs go on black, as scenes do.

@@ -21,6 +21,7 @@ class Match:
     rows: Integer[np.ndarray, "views"]
     """The best region of each of the best views, best first."""
     weights: Float32[np.ndarray, "views"]
+    scores: Float32[np.ndarray, "regions"]
 
 
 class SceneIndex:
@@ -35,22 +36,22 @@ class SceneIndex:
         faiss.copy_array_to_vector(np.array([-0.5, 15], np.float32), self._index.sq.trained)
         self._index.is_trained = True
         self._index.add_sa_codes(regions.codes)
-        self._most_a_view = int(np.bincount(regions.views).max())
+        self._wholes = regions.wholes
 
-    def nearest(
-        self, queries: Queries, count: int
-    ) -> tuple[Float32[np.ndarray, "queries k"], Integer[np.ndarray, "queries k"]]:
-        """The scores and the rows of the best regions, best first."""
-        scores, rows = self._index.search(queries * self.regions.steps, min(count, len(self.regions)))
-        return scores + (queries @ self.regions.lowest)[:, None], rows
+    def scores(self, queries: Queries) -> Float32[np.ndarray, "queries regions"]:
+        _, found, rows = self._index.range_search(queries * self.regions.steps, -1e30)
+        scores = np.empty((len(queries), len(self.regions)), np.float32)
+        np.put_along_axis(scores, rows.reshape(scores.shape), found.reshape(scores.shape), axis=1)
+        return scores + (queries @ self.regions.lowest)[:, None]
 
     def match(self, queries: Queries, view_weights: tuple[float, ...] = VIEW_WEIGHTS) -> list[Match]:
-        matches = []
-        # This many regions are sure to come from enough different views.
-        for scores, rows in zip(*self.nearest(queries, (len(view_weights) - 1) * self._most_a_view + 1), strict=True):
-            firsts = np.sort(np.unique(self.regions.views[rows], return_index=True)[1])[: len(view_weights)]
-            weights = np.array(view_weights[: len(firsts)], np.float32) / sum(view_weights[: len(firsts)])
-            matches.append(Match(float(weights @ scores[firsts]), rows[firsts], weights))
+        weights = np.array(view_weights[: len(self._wholes)], np.float32)
+        weights /= weights.sum()
+        matches, ends = [], [*self._wholes.tolist(), len(self.regions)]
+        for scores in self.scores(queries):
+            views = np.argsort(-np.maximum.reduceat(scores, self._wholes), kind="stable")[: len(weights)].tolist()
+            rows = np.array([ends[view] + scores[ends[view] : ends[view + 1]].argmax() for view in views])
+            matches.append(Match(float(weights @ scores[rows]), rows, weights, scores))
         return matches
 
 

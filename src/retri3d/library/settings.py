@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from retri3d.analysis.options import Options
-from retri3d.library.store import Entry
+from retri3d.library.entry import Entry
 from retri3d.scenes.identity import digest_of
 
 FILE_OPTIONS = ("cameras", "noise")

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from retri3d.scenes.formats import format_of, scene_path
@@ -18,16 +18,17 @@ SYSTEM_ENTRIES = {
 }
 
 
-def find_scenes(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
+def find_scenes(paths: Iterable[str | os.PathLike[str]], exclude: Sequence[str] = ()) -> Iterator[Path]:
     """Each scene once, in a fixed order. Hidden and unrelated entries of folders are passed over.
 
     A path that was named but is no scene, or a folder that cannot be listed, comes too: opening it tells why.
+    `exclude` holds patterns such as `*.splat`, `old` or `scans/2025-*`, for the end of a file's or a folder's path.
     """
     seen: set[Path] = set()
     pending = [(scene_path(path), True) for path in paths][::-1]
     while pending:
         path, named = pending.pop()
-        if path in seen:
+        if path in seen or _is_excluded(path, exclude):
             continue
         try:
             format = format_of(path)
@@ -45,6 +46,11 @@ def find_scenes(paths: Iterable[str | os.PathLike[str]]) -> Iterator[Path]:
                 for entry in entries
                 if not (_is_hidden(entry) or (format and format.owns(entry)))
             )
+
+
+def _is_excluded(path: Path, patterns: Sequence[str]) -> bool:
+    cleaned = (pattern.lower().rstrip("/\\").removesuffix("/**").removeprefix("./") for pattern in patterns)
+    return any(Path(str(path).lower()).match(pattern) for pattern in cleaned if pattern.strip("."))
 
 
 def _is_hidden(entry: Path) -> bool:

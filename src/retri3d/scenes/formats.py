@@ -16,17 +16,21 @@ import zstandard
 from PIL import Image
 
 from retri3d.errors import Retri3dError, SceneError
-from retri3d.scenes import runs
+from retri3d.scenes import outputs, runs
+from retri3d.scenes.names import is_url
 from retri3d.scenes.scene import Scene
+from retri3d.scenes.sources import source_at
 from retri3d.scenes.splats import inria_run, sog_layout
 from retri3d.scenes.splats.gltf import read_gltf
 from retri3d.scenes.splats.gltf_file import GltfFile
 from retri3d.scenes.splats.ksplat import read_ksplat
 from retri3d.scenes.splats.ply import read_ply
+from retri3d.scenes.splats.scene import SplatScene
 from retri3d.scenes.splats.sog import read_sog
 from retri3d.scenes.splats.splat import read_splat
 from retri3d.scenes.splats.spz import read_spz
 from retri3d.scenes.splats.streamed_sog import read_streamed_sog
+from retri3d.scenes.splats.with_cameras import with_cameras_from
 
 
 @dataclass(frozen=True)
@@ -65,6 +69,29 @@ def _read_snapshot(path: Path) -> Scene:
     return read_snapshot(path)
 
 
+def _read_field(path: Path) -> Scene:
+    from retri3d.scenes.fields.few_shot_file import read_field
+
+    return read_field(path)
+
+
+def _trainable(ending: str, read: Callable[[Path], SplatScene]) -> SceneFormat:
+    return SceneFormat(
+        with_ending(ending),
+        lambda path: with_cameras_from(outputs.cameras_beside(path), read(path)),
+        outputs.with_cameras,
+    )
+
+
+def _trained_folder(name: str, inner: SceneFormat) -> SceneFormat:
+    return SceneFormat(
+        lambda folder: (folder / name).is_file(),
+        lambda folder: inner.read(folder / name),
+        lambda folder: inner.files(folder / name),
+        owns=lambda entry: entry.name == name,
+    )
+
+
 def _run(layout: runs.RunLayout) -> SceneFormat:
     def read(folder: Path) -> Scene:
         checkpoints = layout.checkpoints(folder)
@@ -82,13 +109,17 @@ def _starts_as_snapshot(path: Path) -> bool:
 
 
 ENTRY_POINTS = "retri3d.formats"
-OBJECT_PREFIX = "object:"
-"""Starts the path of a scene that was added as a Python object."""
+PLY = _trainable(".ply", read_ply)
+FIELD = SceneFormat(
+    with_ending(outputs.FIELD_ENDING), _read_field, sought=lambda path: path.is_file() and outputs.starts_as_field(path)
+)
 FORMATS = (
-    SceneFormat(with_ending(".ply"), read_ply),
+    PLY,
+    FIELD,
+    *map(_trained_folder, outputs.IN_FOLDER, (PLY, FIELD)),
     SceneFormat(with_ending(".splat"), read_splat),
     SceneFormat(with_ending(".ksplat"), read_ksplat),
-    SceneFormat(with_ending(".spz"), read_spz),
+    _trainable(".spz", read_spz),
     SceneFormat(with_ending(".sog"), read_sog),
     SceneFormat(
         with_ending(".glb", ".gltf"), read_gltf, lambda path: [path, *GltfFile(path).external_files().values()]
@@ -132,10 +163,8 @@ DAMAGE = (
 
 def scene_path(path: str | os.PathLike[str]) -> Path:
     """The one name of a scene: absolute, through links, and the folder where one of its parts was named."""
-    if os.fspath(path).startswith(OBJECT_PREFIX) and not os.path.lexists(path):
-        return Path(path)
     given = Path(path).expanduser().absolute()
-    if given.name in (sog_layout.MANIFEST, sog_layout.STREAMED_MANIFEST):
+    if given.name in (sog_layout.MANIFEST, sog_layout.STREAMED_MANIFEST, *outputs.IN_FOLDER):
         given = given.parent
     elif given.suffix in (*runs.ENDINGS, ".yml", ".txt"):
         given = next(
@@ -202,7 +231,10 @@ def _refuse_placeholder(path: Path) -> None:
 
 
 def open_scene(path: str | os.PathLike[str]) -> Scene:
-    """Read a scene file, or a folder that makes up one scene."""
+    """Read a scene file, or a folder that makes up one scene, from this machine or from a URL."""
+    if is_url(path):
+        with source_at(str(path)).fetched() as copy:
+            return open_scene(copy)
     path = scene_path(path)
     with _reading(path) as format:
         return format.read(path)

@@ -1,4 +1,4 @@
-"""Tell whether two scenes are the same, and whether one has changed."""
+"""Tell whether two scenes are the same."""
 
 import hashlib
 from collections.abc import Iterable
@@ -9,16 +9,7 @@ import numpy as np
 
 from retri3d.camera import Camera
 from retri3d.errors import SceneError
-from retri3d.scenes.formats import scene_files
 from retri3d.scenes.scene import Scene
-
-
-def signature_of(scene: Path) -> str:
-    """Quick to take, and different after any write. The change time also catches a copy that kept the old date."""
-    states = [
-        (file.name, (stat := file.stat()).st_size, stat.st_mtime_ns, stat.st_ctime_ns) for file in scene_files(scene)
-    ]
-    return hashlib.sha256(ascii(states).encode()).hexdigest()[:32]
 
 
 def digest_of_object(scene: Scene) -> str:

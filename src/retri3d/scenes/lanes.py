@@ -72,10 +72,9 @@ def _operator(symbol: Callable[..., Any], result: Any, emit: Callable[..., Any])
     )
 
 
-def _call(builder: Any, name: str, result: Any, value: Any) -> Any:
-    return builder.call(
-        cgutils.get_or_insert_function(builder.module, ir.FunctionType(result, [VECTOR]), name), [value]
-    )
+def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
+    kind = ir.FunctionType(result, [value.type for value in values])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values, fastmath=("reassoc",))
 
 
 _operator(operator.add, LANES, lambda builder, a, b: builder.fadd(a, b, flags=FUSE))
@@ -96,6 +95,12 @@ largest = _unary(types.float32, lambda builder, a: _call(builder, "llvm.vector.r
 bits = _unary(types.uint64, lambda builder, a: builder.zext(builder.bitcast(a, ir.IntType(WIDTH)), ir.IntType(64)))
 """Flags as an integer, the first lane lowest."""
 where = intrinsic(lambda _, flags, a, b: _typed(LANES, (flags, a, b), lambda builder, *values: builder.select(*values)))
+total = _unary(
+    types.float32,
+    lambda builder, a: _call(builder, "llvm.vector.reduce.fadd.v16f32", ir.FloatType(), ir.FloatType()(-0.0), a),
+)
+absolute = _unary(LANES, lambda builder, a: _call(builder, "llvm.fabs.v16f32", VECTOR, a))
+_from_bits = _unary(LANES, lambda builder, a: builder.bitcast(builder.fptosi(a, INTEGERS), VECTOR))
 _raw_bits = _unary(LANES, lambda builder, a: builder.sitofp(builder.bitcast(a, INTEGERS), VECTOR))
 
 
@@ -103,6 +108,14 @@ _raw_bits = _unary(LANES, lambda builder, a: builder.sitofp(builder.bitcast(a, I
 def rough_log2(values: Lanes) -> Lanes:
     """Within 0.05: a float's bits, read as an integer, rise nearly as its logarithm does."""
     return _raw_bits(values) * 2.0**-23 - 126.957
+
+
+@step
+def exp(values: Lanes) -> Lanes:
+    """Within 1e-5, for -80..80."""
+    whole = ceil(values * 1.442695 - 0.5)
+    x = values - whole * 0.6931472
+    return _from_bits((whole + 127) * 2.0**23) * (1 + x * (1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x / 120)))))
 
 
 @intrinsic

@@ -5,12 +5,16 @@ from pathlib import Path, PureWindowsPath
 from typing import IO, Any
 
 from retri3d.errors import SceneError
-from retri3d.limits import MAX_GAUSSIANS, MAX_MANIFEST_BYTES
+from retri3d.limits import MAX_DECODED_BYTES, MAX_GAUSSIANS, MAX_MANIFEST_BYTES
 
 
-def checked_count(count: int) -> int:
+def checked_count(count: int, coefficients: int = 0) -> int:
     if not 0 <= count <= MAX_GAUSSIANS:
         raise SceneError(f"declares {count:,} Gaussians; the limit is {MAX_GAUSSIANS:,}")
+    if (size := count * 4 * (14 + 3 * coefficients)) > MAX_DECODED_BYTES:
+        raise SceneError(
+            f"its {count:,} Gaussians would take {size >> 30} GB; the limit is {MAX_DECODED_BYTES >> 30} GB"
+        )
     return count
 
 

@@ -2,12 +2,12 @@
 
 import hashlib
 import json
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
 from retri3d.errors import ModelError
+from retri3d.hub import from_hub
 from retri3d.vision.encoder import Encoder, TextEncoder
 from retri3d.vision.tokenizing import VOCABULARIES
 
@@ -98,22 +98,8 @@ def _fingerprint(files: list[Path]) -> str:
 
 
 def _from_hub(repository: str, revision: str | None) -> Path:
-    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-    from huggingface_hub import snapshot_download, try_to_load_from_cache
-
-    try:
-        config = try_to_load_from_cache(repository, "config.json", revision=revision)
-        if isinstance(config, str) and not _missing(Path(config).parent):
-            return Path(config).parent
-        for weights in WEIGHTS:
-            patterns = [*SMALL_FILES, *VOCABULARIES, "tokenizer_config.json", weights, f"{weights}.index.json"]
-            folder = Path(snapshot_download(repository, revision=revision, allow_patterns=patterns))
-            if _weight_files(folder):
-                break
-    except Exception as error:  # The hub's client lets its HTTP library's errors through.
-        raise ModelError(
-            f"the model {repository} is not on this machine and could not be downloaded ({type(error).__name__}). "
-            f"Where there is a network, run 'hf download {repository} --local-dir FOLDER'; "
-            "then copy the folder here and pass --model FOLDER, or set RETRI3D_MODEL to it"
-        ) from error
-    return folder
+    choices = [
+        [*SMALL_FILES, *VOCABULARIES, "tokenizer_config.json", weights, f"{weights}.index.json"] for weights in WEIGHTS
+    ]
+    advice = "pass --model FOLDER, or set RETRI3D_MODEL to it"
+    return from_hub(repository, revision, choices, lambda folder: not _missing(folder), advice)

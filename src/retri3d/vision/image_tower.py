@@ -10,18 +10,22 @@ import transformers
 from jaxtyping import Float32
 from torch.nn.functional import layer_norm, normalize
 
+from retri3d.devices import accelerator
 from retri3d.errors import InputError, ModelError
 from retri3d.vision.checkpoint import Checkpoint
 from retri3d.vision.encoder import Encoding, Glance, Pictures
 from retri3d.vision.regions import CONTEXT, window_masks
 
-TOKENS_A_BATCH = 800
+TOKENS_A_BATCH, TOKENS_A_GPU_BATCH = 800, 12_800
+KINSHIP, KINSHIP_PATCHES = 8.0, 3.0
 
 
 def precision() -> torch.dtype:
-    """bfloat16 where the processor computes in it, which is three times as fast there and far slower elsewhere."""
+    """Half on a GPU. A processor that computes in bfloat16 is three times as fast in it, and others far slower."""
+    if os.environ.get("RETRI3D_FLOAT32"):
+        return torch.float32
     native = torch.cpu._is_avx512_bf16_supported() and torch.backends.mkldnn.is_available()
-    return torch.bfloat16 if native and not os.environ.get("RETRI3D_FLOAT32") else torch.float32
+    return torch.float16 if accelerator() else torch.bfloat16 if native else torch.float32
 
 
 def _load(kind: Any, checkpoint: Checkpoint, **settings: Any) -> Any:
@@ -35,7 +39,7 @@ def _load(kind: Any, checkpoint: Checkpoint, **settings: Any) -> Any:
         raise ModelError(f"{checkpoint.name} cannot be loaded: {str(error).splitlines()[0]}") from error
     if report["missing_keys"]:
         raise ModelError(f"{checkpoint.name} lacks weights, such as {min(report['missing_keys'])}")
-    return network.eval()
+    return network.eval().to(accelerator() or "cpu")
 
 
 class _Tower:
@@ -48,6 +52,7 @@ class _Tower:
         self.size: int = network.config.image_size
         self.depth: int = network.config.num_hidden_layers
         self._patch: int = network.config.patch_size
+        self._device, self._batch = network.device, TOKENS_A_GPU_BATCH if accelerator() else TOKENS_A_BATCH
         preprocessing = checkpoint.read("preprocessor_config.json")
         self._mean, self._deviation = (torch.tensor(preprocessing[f"image_{name}"]) * 255 for name in ("mean", "std"))
 
@@ -59,8 +64,8 @@ class _Tower:
 
     def _run(self, pictures: Pictures, last: int) -> Iterator[list[torch.Tensor]]:
         """For each batch, the tokens after each layer up to `last`."""
-        for batch in torch.tensor(pictures).split(max(1, TOKENS_A_BATCH * self._patch**2 // pictures.shape[1] ** 2)):
-            pixels = ((batch - self._mean) / self._deviation).permute(0, 3, 1, 2)
+        for batch in torch.tensor(pictures).split(max(1, self._batch * self._patch**2 // pictures.shape[1] ** 2)):
+            pixels = ((batch - self._mean) / self._deviation).permute(0, 3, 1, 2).to(self._device)
             tokens = self._enter(self._vision.embeddings(pixels, interpolate_pos_encoding=True))
             yield [tokens := block(tokens, None) for block in self._vision.encoder.layers[:last]]
 
@@ -68,7 +73,7 @@ class _Tower:
         if not 1 <= layer <= self.depth:
             raise InputError(f"the model has layers 1 to {self.depth}, not {layer}")
         side = pictures.shape[1] // self._patch
-        return layers[layer - 1][:, -(side**2) :].unflatten(1, (side, side)).float().numpy()
+        return layers[layer - 1][:, -(side**2) :].unflatten(1, (side, side)).float().cpu().numpy()
 
     @torch.inference_mode()
     def activations(self, pictures: Pictures, layer: int) -> Float32[np.ndarray, "n h w c"]:
@@ -83,7 +88,7 @@ class _Tower:
                 layer_norm(tokens.float(), tokens.shape[-1:]).mean(dim=1) for tokens in layers[self.depth // 4 :: 2]
             ]
             gists = torch.cat([*means, vectors], dim=1)
-            glances += map(Glance, self._grid(layers, layer, pictures), vectors.numpy(), gists.numpy())
+            glances += map(Glance, self._grid(layers, layer, pictures), vectors.cpu().numpy(), gists.cpu().numpy())
         return glances
 
 
@@ -123,16 +128,32 @@ class SiglipTower(_Tower):
     def _pool(self, tokens: torch.Tensor) -> torch.Tensor:
         return self._vision.head(self._vision.post_layernorm(tokens))
 
-    def _pool_regions(self, tokens: torch.Tensor, masks: np.ndarray) -> np.ndarray:
+    def _pool_regions(self, tokens: torch.Tensor, masks: np.ndarray) -> torch.Tensor:
         head, patches = self._vision.head, self._vision.post_layernorm(tokens)[None]
-        hidden = torch.from_numpy(~masks.reshape(len(masks), -1))
+        hidden = torch.from_numpy(~masks.reshape(len(masks), -1)).to(tokens.device)
         probes = head.probe.expand(1, len(masks), -1)
         pooled = head.attention(probes, patches, patches, attn_mask=hidden, need_weights=False)[0][0]
-        vectors = normalize((pooled + head.mlp(head.layernorm(pooled))).float(), dim=-1)
-        return normalize(vectors + CONTEXT * vectors[0], dim=-1).numpy()
+        return normalize((pooled + head.mlp(head.layernorm(pooled))).float(), dim=-1)
+
+    @torch.inference_mode()
+    def patches(self, pictures: Pictures) -> Float32[np.ndarray, "n h w d"]:
+        """Each patch as a region by itself, averaged with near patches that look like it to an early layer."""
+        side = pictures.shape[1] // self._patch
+        batches, masks = self._run(pictures, self.depth), np.eye(side**2, dtype=bool)
+        places = torch.cartesian_prod(*[torch.arange(float(side), device=self._device)] * 2)
+        nearness, vectors = -0.5 * (torch.cdist(places, places) / KINSHIP_PATCHES) ** 2, []
+        for layers in batches:
+            for early, tokens in zip(layers[self.noise_layer - 1].float(), layers[-1], strict=True):
+                looks = layer_norm(early, early.shape[-1:])
+                looks = normalize(looks - looks.mean(dim=0), dim=-1)
+                alike = (looks @ looks.T).fill_diagonal_(-1)
+                alike.diagonal().copy_(alike.amax(dim=1))
+                vectors.append((KINSHIP * alike + nearness).softmax(dim=1) @ self._pool_regions(tokens, masks))
+        return torch.stack(vectors).unflatten(1, (side, side)).cpu().numpy()
 
     @torch.inference_mode()
     def encode(self, pictures: Pictures) -> list[Encoding]:
         masks = window_masks(pictures.shape[1] // self._patch)
         batches = self._run(pictures, self.depth)
-        return [Encoding(self._pool_regions(tokens, masks), masks) for layers in batches for tokens in layers[-1]]
+        pooled = (self._pool_regions(tokens, masks) for layers in batches for tokens in layers[-1])
+        return [Encoding(normalize(each + CONTEXT * each[0], dim=-1).cpu().numpy(), masks) for each in pooled]

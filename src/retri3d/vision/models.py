@@ -1,17 +1,19 @@
 """Find a model by name, load each of its sides once, and keep what was fitted for it."""
 
 import os
+import threading
 from functools import lru_cache
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from platformdirs import user_cache_path
-
+from retri3d.cache import cache_folder
+from retri3d.devices import chosen_device
 from retri3d.vision.encoder import Encoder, Model, TextEncoder
 
 DEFAULT_MODEL = "google/siglip2-base-patch16-224"
 ENTRY_POINTS = "retri3d.encoders"
 SHIPPED = Path(__file__).parent.parent / "fitted"
+_loading = threading.Lock()
 
 
 def find_model(name: str | None = None) -> Model:
@@ -26,19 +28,28 @@ def find_model(name: str | None = None) -> Model:
     return Checkpoint.find(name)
 
 
-@lru_cache(maxsize=1)
 def load_encoder(model: Model) -> Encoder:
+    return _encoder_on(model, chosen_device())
+
+
+@lru_cache(maxsize=1)
+def _encoder_on(model: Model, device: str) -> Encoder:
     return model.encoder()
 
 
-@lru_cache(maxsize=1)
 def load_text_encoder(model: Model) -> TextEncoder:
+    with _loading:  # A server's first searches come at once.
+        return _text_encoder(model)
+
+
+@lru_cache(maxsize=1)
+def _text_encoder(model: Model) -> TextEncoder:
     return model.text_encoder()
 
 
 def cached_path(model: Model, name: str) -> Path:
     """Where this machine keeps something that it derived from a model."""
-    return Path(os.environ.get("RETRI3D_CACHE") or user_cache_path("retri3d")) / model.fingerprint / name
+    return cache_folder() / model.fingerprint / name
 
 
 def fitted_path(model: Model, name: str) -> Path:

@@ -20,6 +20,7 @@ class Vocabulary:
     """What all texts share. Some pictures match it well, and so would match any query, were it not taken off."""
     names: Float32[np.ndarray, "words d"]
     """Of things, places and surfaces, less the mean."""
+    words: list[str]
     is_thing: Bool[np.ndarray, "words"]
     """Whether it is a thing or a place, and no mere surface."""
     artifacts: Float32[np.ndarray, "n d"]
@@ -53,8 +54,15 @@ def load_vocabulary(model: Model) -> Vocabulary:
     if not path.exists():
         embed_vocabulary(model, path)
     with np.load(path, allow_pickle=False) as file:
-        groups, vectors = file["groups"], file["vectors"].astype(np.float32)
+        words, groups, vectors = file["names"], file["groups"], file["vectors"].astype(np.float32)
     artifacts, flattering, unflattering = (groups == group for group in ("artifacts", "flattering", "unflattering"))
     named = ~(artifacts | flattering | unflattering)
     mean, appeal = vectors[named].mean(axis=0), vectors[flattering].mean(axis=0) - vectors[unflattering].mean(axis=0)
-    return Vocabulary(mean, vectors[named] - mean, groups[named] != "surfaces", vectors[artifacts] - mean, appeal)
+    return Vocabulary(
+        mean,
+        vectors[named] - mean,
+        words[named].tolist(),
+        groups[named] != "surfaces",
+        vectors[artifacts] - mean,
+        appeal,
+    )

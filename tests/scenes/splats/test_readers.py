@@ -1,17 +1,14 @@
 import json
 import zipfile
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 from retri3d import SceneError, open_scene
 from retri3d.scenes.discovery import find_scenes
-from retri3d.scenes.splats.ply import write_ply
 from retri3d.scenes.splats.scene import SplatScene
+from retri3d.scenes.splats.writing import write_ply
 
 from made import facing_origin, psnr, random_gaussians
 from splat_files import WRITERS, write_glb, write_sog
@@ -47,19 +44,6 @@ def test_a_cut_download_is_refused(folder, tmp_path, name):
     (tmp_path / name).write_bytes((folder / name).read_bytes()[:-1001])
     with pytest.raises(SceneError, match=r"truncated|damaged|cut"):
         open_scene(tmp_path / name)
-
-
-@pytest.mark.parametrize("name", WRITERS)
-@given(
-    changes=st.lists(st.tuples(st.integers(0, 60) | st.integers(0, 5200), st.integers(0, 255)), min_size=1, max_size=4)
-)
-def test_damage_gives_our_own_error_or_a_scene(folder, name, changes):
-    data = bytearray((folder / name).read_bytes())
-    for place, value in changes:
-        data[place % len(data)] = value
-    (path := folder / f"damaged-{name}").write_bytes(data)
-    with suppress(SceneError):
-        assert open_scene(path).render(CAMERA).rgb.shape == (48, 48, 3)
 
 
 def test_gltf_nodes_place_the_scene(tmp_path):

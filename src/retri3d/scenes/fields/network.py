@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from jaxtyping import Float32
 
+from retri3d.devices import accelerator
 from retri3d.errors import SceneError
 
 Tensors = Mapping[str, np.ndarray]
@@ -17,13 +18,6 @@ CACHED_VALUES = 1 << 17
 """Rows go through the layers so few at a time that they stay in the processor's cache."""
 ALIGNMENT = 16
 """tiny-cuda-nn rounds the widths of inputs and outputs up to this."""
-
-
-@cache
-def accelerator() -> Any:
-    import torch
-
-    return torch.accelerator.current_accelerator(check_available=True)
 
 
 @dataclass(frozen=True)

@@ -39,8 +39,10 @@ class Occupancy:
     def walk(self, origins: Rows, directions: Rows) -> Walk:
         with np.errstate(divide="ignore", invalid="ignore"):
             crossings = (self.crop[:, None] - origins @ self.to_crop.T) / (directions @ self.to_crop.T)
-        travelled = np.maximum(np.fmin(*crossings).max(axis=1), 0) + self.stride.least / 2
-        ends, centred = np.fmax(*crossings).min(axis=1), (origins - self.centre).astype(np.float64)
+        return self.walk_between(origins, directions, np.fmin(*crossings).max(axis=1), np.fmax(*crossings).min(axis=1))
+
+    def walk_between(self, origins: Rows, directions: Rows, starts: np.ndarray, ends: np.ndarray) -> Walk:
+        travelled, centred = np.maximum(starts, 0) + self.stride.least / 2, (origins - self.centre).astype(np.float64)
 
         def advance(rays: np.ndarray) -> Intervals:
             return _march(self.cells, self.side, self.stride, centred, directions, rays, travelled, ends)

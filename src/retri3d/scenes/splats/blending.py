@@ -37,6 +37,24 @@ def _falloff(exponent: Lanes) -> Lanes:
 
 
 @step
+def footprint(records: np.ndarray, row: int, corner: tuple[int, int]) -> tuple:
+    """What `coverage` needs of a splat, read once for all patches."""
+    first_dx = load(PATCH_PIXELS, 0, 0) + (np.float32(corner[0]) - records[row, projection.CENTRE_X])
+    first_dy = load(PATCH_PIXELS, 0, 1) + (np.float32(corner[1]) - records[row, projection.CENTRE_Y])
+    stretch_x, stretch_y = records[row, projection.STRETCH_X], records[row, projection.STRETCH_Y]
+    return first_dx, first_dy, stretch_x, stretch_y, records[row, projection.SHEAR], records[row, projection.PEAK]
+
+
+@step
+def coverage(shape: tuple, patch: int) -> tuple[Lanes, Lanes, Lanes]:
+    """A splat's alpha over a patch, and the pixels' places (u, v) in the frame in which the splat is round."""
+    first_dx, first_dy, stretch_x, stretch_y, shear, peak = shape
+    dx, dy = first_dx + PATCH * (patch % PATCHES_A_SIDE), first_dy + PATCH * (patch // PATCHES_A_SIDE)
+    u, v = stretch_x * dx + shear * dy, stretch_y * dy
+    return lanes.minimum(peak * _falloff(u * u + v * v), MAX_ALPHA), u, v
+
+
+@step
 def _view_dependent(blocks: np.ndarray, rows: np.ndarray, coefficients: np.ndarray, slot: int, lens: Lens) -> tuple:
     block, lane = divmod(slot, WIDTH)
     x = blocks[block, MEAN, lane] - lens.position[0]
@@ -67,9 +85,7 @@ def draw_strip(
 ) -> None:
     """Draw the row of tiles that starts at `top` into `planes`."""
     candidates = tiling.blocks_in_strip(boxes, top)
-    room = len(candidates) * WIDTH
-    records, masks = np.empty((room, tiling.RECORD), np.float32), np.empty(room, np.uint64)
-    slots, scratch = np.empty(room, np.uint32), np.empty((2, room), np.int64)
+    records, masks, slots, scratch = tiling.room_for(candidates)
     sums = lanes.allocate(PATCHES_A_SIDE**2, PLANES)
     for left in range(0, lens.width, TILE):
         count = tiling.gather(blocks, splats, boxes, candidates, (left, top), records, masks, slots)
@@ -98,18 +114,13 @@ def _blend(
     records: np.ndarray, row: int, color: tuple, corner: tuple[int, int], patches: np.uint64, sums: np.ndarray
 ) -> np.uint64:
     """Add one splat to some patches, and return those that it finishes."""
-    first_dx = load(PATCH_PIXELS, 0, 0) + (np.float32(corner[0]) - records[row, projection.CENTRE_X])
-    first_dy = load(PATCH_PIXELS, 0, 1) + (np.float32(corner[1]) - records[row, projection.CENTRE_Y])
-    stretch_x, stretch_y = records[row, projection.STRETCH_X], records[row, projection.STRETCH_Y]
-    shear, peak = records[row, projection.SHEAR], records[row, projection.PEAK]
+    shape = footprint(records, row, corner)
     depth, log_blur = records[row, projection.DEPTH], records[row, projection.LOG_BLUR]
     finished = np.uint64(0)
     while patches:
         patch = lanes.lowest_bit(patches)
         patches &= patches - np.uint64(1)
-        dx, dy = first_dx + PATCH * (patch % PATCHES_A_SIDE), first_dy + PATCH * (patch // PATCHES_A_SIDE)
-        u, v = stretch_x * dx + shear * dy, stretch_y * dy
-        alpha = lanes.minimum(peak * _falloff(u * u + v * v), MAX_ALPHA)
+        alpha = coverage(shape, patch)[0]
         touched = alpha >= MIN_ALPHA
         light = load(sums, patch, LIGHT)
         weight = lanes.where(touched, alpha * light, 0)

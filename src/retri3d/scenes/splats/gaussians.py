@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Bool, Float, Float32, Integer
 
 from retri3d.errors import SceneError
+from retri3d.scenes.reading import checked_count
 
 C0 = 0.28209479177387814
 """The constant spherical harmonic: base colour = 0.5 + C0 * f_dc."""
@@ -57,6 +58,7 @@ class Gaussians:
         columns: list[np.ndarray] = []
         filled = 0
         for block in blocks:
+            checked_count(count, block.harmonics.shape[1])
             columns = columns or [np.empty((count, *part.shape[1:]), part.dtype) for part in block.columns()]
             for column, part in zip(columns, block.columns(), strict=True):
                 column[filled : filled + len(block)] = part

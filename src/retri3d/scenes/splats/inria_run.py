@@ -3,10 +3,9 @@
 from dataclasses import replace
 from pathlib import Path
 
-from retri3d.camera import read_cameras
-from retri3d.errors import InputError
 from retri3d.scenes.splats.ply import read_ply
 from retri3d.scenes.splats.scene import SplatScene
+from retri3d.scenes.splats.with_cameras import with_cameras_from
 
 CAMERAS = "cameras.json"
 
@@ -25,11 +24,6 @@ def run_files(folder: Path) -> list[Path]:
 
 
 def read_run(folder: Path) -> SplatScene:
-    checkpoint, *camera_files = run_files(folder)
-    scene = read_ply(checkpoint)
-    details = replace(scene.details, format="inria-run")
-    try:
-        scene.details = replace(details, cameras=read_cameras(camera_files[0]) if camera_files else ())
-    except InputError as error:
-        scene.details = details.warned(f"its cameras are not used: {error}")
-    return scene
+    scene = read_ply(run_files(folder)[0])
+    scene.details = replace(scene.details, format="inria-run")
+    return with_cameras_from(folder / CAMERAS, scene)

@@ -37,12 +37,10 @@ def pack(gaussians: Gaussians, bounds: Bounds, budget: int | None = None) -> Pac
     """With a `budget`, keep about that many, grown to cover what the others did."""
     growth = np.ones(len(gaussians), np.float32)
     if budget is not None:
-        gaussians, growth = _thin(gaussians, budget)
+        gaussians, growth = thinned(gaussians, budget)
     origin = bounds.mean(axis=0)
     means = (gaussians.means - origin).astype(np.float32, order="C")
-    keys = _morton_keys(means, float((bounds[1] - bounds[0]).max()) / 2)
-    keys.sort()
-    rows = (keys & np.uint64((1 << ROW_BITS) - 1)).astype(np.uint32)
+    rows = neighbours_together(means, float((bounds[1] - bounds[0]).max()) / 2)
     *columns, harmonics = (np.require(column, np.float32, ["C", "W"]) for column in gaussians.columns()[1:])
     blocks = lanes.allocate(-(-len(rows) // WIDTH), FIELDS)
     spheres = np.empty((len(blocks), 4), np.float32)
@@ -53,7 +51,14 @@ def pack(gaussians: Gaussians, bounds: Bounds, budget: int | None = None) -> Pac
     return Packed(origin, blocks, spheres, rows, harmonics)
 
 
-def _thin(gaussians: Gaussians, budget: int) -> tuple[Gaussians, Float32[np.ndarray, "n"]]:
+def neighbours_together(means: Float32[np.ndarray, "n 3"], radius: float) -> UInt32[np.ndarray, "n"]:
+    """An order of the rows, for content that lies mostly within `radius` of the origin."""
+    keys = _morton_keys(means, radius)
+    keys.sort()
+    return (keys & np.uint64((1 << ROW_BITS) - 1)).astype(np.uint32)
+
+
+def thinned(gaussians: Gaussians, budget: int) -> tuple[Gaussians, Float32[np.ndarray, "n"]]:
     """Draw each Gaussian with a chance that rises with its size and opacity."""
     worth = np.sqrt(np.einsum("ij,ij->i", gaussians.scales, gaussians.scales) * np.clip(gaussians.opacities, 0, 1))
     worth = np.nan_to_num(worth) + np.float32(1e-30)

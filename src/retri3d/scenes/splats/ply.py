@@ -86,22 +86,3 @@ def _stated_up(comments: str) -> Direction | None:
         return as_direction(axes.get(stated[-1], stated[-1]).split())
     except InputError:
         return None
-
-
-def write_ply(path: Path, gaussians: Gaussians) -> None:
-    """Write the standard binary layout, which every viewer opens."""
-    rest = gaussians.harmonics.transpose(0, 2, 1).reshape(len(gaussians), -1)
-    opacities = np.clip(gaussians.opacities[:, None], 1e-6, 1 - 1e-6)
-    groups = {
-        POSITION: gaussians.means,
-        CONSTANT_HARMONIC: (gaussians.colors - 0.5) / C0,
-        tuple(f"f_rest_{index}" for index in range(rest.shape[1])): rest,
-        ("opacity",): np.log(opacities / (1 - opacities)),
-        SCALE: np.log(np.maximum(gaussians.scales, 1e-20)),
-        ROTATION: gaussians.quats,
-    }
-    properties = "".join(f"property float {name}\n" for names in groups for name in names)
-    header = f"ply\nformat binary_little_endian 1.0\nelement vertex {len(gaussians)}\n{properties}end_header\n"
-    with path.open("wb") as stream:
-        stream.write(header.encode())
-        np.hstack(list(groups.values()), dtype="<f4").tofile(stream)

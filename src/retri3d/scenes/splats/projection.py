@@ -41,34 +41,34 @@ class Lens(NamedTuple):
 
 
 @step
-def _dot(a: Triple, b: Triple) -> Lanes:
+def dot(a: Triple, b: Triple) -> Lanes:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 @step
-def _cross(a: Triple, b: Triple) -> Triple:
+def cross(a: Triple, b: Triple) -> Triple:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
 @step
-def _triple(blocks: np.ndarray, block: int, field: int) -> Triple:
+def triple(blocks: np.ndarray, block: int, field: int) -> Triple:
     return load(blocks, block, field), load(blocks, block, field + 1), load(blocks, block, field + 2)
 
 
 @step
-def _to_camera(point: Triple, lens: Lens) -> Triple:
+def to_camera(point: Triple, lens: Lens) -> Triple:
     offset = point[0] - lens.position[0], point[1] - lens.position[1], point[2] - lens.position[2]
-    return _dot(offset, lens.right), _dot(offset, lens.down), _dot(offset, lens.forward)
+    return dot(offset, lens.right), dot(offset, lens.down), dot(offset, lens.forward)
 
 
 @step
-def _screen_axis(blocks: np.ndarray, block: int, side: Triple, forward: Triple, slope: Lanes, zoom: Lanes) -> Triple:
+def screen_axis(blocks: np.ndarray, block: int, side: Triple, forward: Triple, slope: Lanes, zoom: Lanes) -> Triple:
     """A row of J W R S: how far one standard deviation along each of a Gaussian's axes moves along a screen axis."""
     row = side[0] - slope * forward[0], side[1] - slope * forward[1], side[2] - slope * forward[2]
-    w, vector, scale = load(blocks, block, QUAT), _triple(blocks, block, QUAT + 1), _triple(blocks, block, SCALE)
-    gain = 2 / (w * w + _dot(vector, vector))
-    once = _cross(row, vector)
-    twice = _cross(once, vector)
+    w, vector, scale = load(blocks, block, QUAT), triple(blocks, block, QUAT + 1), triple(blocks, block, SCALE)
+    gain = 2 / (w * w + dot(vector, vector))
+    once = cross(row, vector)
+    twice = cross(once, vector)
     return (
         (row[0] + gain * (w * once[0] + twice[0])) * scale[0] * zoom,
         (row[1] + gain * (w * once[1] + twice[1])) * scale[1] * zoom,
@@ -88,8 +88,16 @@ def _slopes(size: int, focal: float, centre: float, margin: float) -> tuple[floa
 
 
 @step
+def jacobian_slopes(u: Lanes, v: Lanes, lens: Lens) -> tuple[Lanes, Lanes]:
+    """x / z and y / z, held near the picture."""
+    least_u, most_u = _slopes(lens.width, lens.fx, lens.cx, JACOBIAN_MARGIN * lens.width / 2)
+    least_v, most_v = _slopes(lens.height, lens.fy, lens.cy, JACOBIAN_MARGIN * lens.height / 2)
+    return _clamp(u, least_u, most_u), _clamp(v, least_v, most_v)
+
+
+@step
 def _may_be_seen(spheres: np.ndarray, block: int, lens: Lens) -> bool:
-    x, y, z = _to_camera((spheres[block, 0], spheres[block, 1], spheres[block, 2]), lens)
+    x, y, z = to_camera((spheres[block, 0], spheres[block, 1], spheres[block, 2]), lens)
     left, right = _slopes(lens.width, lens.fx, lens.cx, JACOBIAN_MARGIN * lens.width / 2 + 2)
     top, bottom = _slopes(lens.height, lens.fy, lens.cy, JACOBIAN_MARGIN * lens.height / 2 + 2)
     slack = spheres[block, 3] * math.sqrt(1 + max(-left, right, -top, bottom) ** 2)
@@ -103,21 +111,20 @@ def project(
     blocks: np.ndarray, spheres: np.ndarray, first: int, last: int, lens: Lens, splats: np.ndarray, boxes: np.ndarray
 ) -> None:
     """Fill `splats` for a range of blocks, and `boxes` with the left, right, top and bottom of each whole block."""
-    least_u, most_u = _slopes(lens.width, lens.fx, lens.cx, JACOBIAN_MARGIN * lens.width / 2)
-    least_v, most_v = _slopes(lens.height, lens.fy, lens.cy, JACOBIAN_MARGIN * lens.height / 2)
     for block in range(first, last):
         boxes[block, 3] = 0
         if not _may_be_seen(spheres, block, lens):
             continue
-        x, y, z = _to_camera(_triple(blocks, block, MEAN), lens)
+        x, y, z = to_camera(triple(blocks, block, MEAN), lens)
         nearness = 1 / z
         u, v = x * nearness, y * nearness
-        across = _screen_axis(blocks, block, lens.right, lens.forward, _clamp(u, least_u, most_u), lens.fx * nearness)
-        down = _screen_axis(blocks, block, lens.down, lens.forward, _clamp(v, least_v, most_v), lens.fy * nearness)
+        slope_u, slope_v = jacobian_slopes(u, v, lens)
+        across = screen_axis(blocks, block, lens.right, lens.forward, slope_u, lens.fx * nearness)
+        down = screen_axis(blocks, block, lens.down, lens.forward, slope_v, lens.fy * nearness)
 
-        xx, xy, yy = _dot(across, across), _dot(across, down), _dot(down, down)
-        normal = _cross(across, down)
-        bare_determinant = _dot(normal, normal)  # Equals xx yy - xy^2, without the cancellation.
+        xx, xy, yy = dot(across, across), dot(across, down), dot(down, down)
+        normal = cross(across, down)
+        bare_determinant = dot(normal, normal)  # Equals xx yy - xy^2, without the cancellation.
         determinant = bare_determinant + lens.dilation * (xx + yy + lens.dilation)
         xx, yy = xx + lens.dilation, yy + lens.dilation
         peak = load(blocks, block, OPACITY)

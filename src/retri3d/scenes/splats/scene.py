@@ -14,6 +14,7 @@ from retri3d.scenes.splats.transform import transformed
 from retri3d.threads import spread
 
 if TYPE_CHECKING:
+    from retri3d.scenes.splats.gpu import GpuRasteriser
     from retri3d.scenes.splats.rasteriser import Rasteriser
 
 STATISTICS_SAMPLE = 50_000
@@ -82,13 +83,26 @@ class SplatScene:
     def _diagonal(self) -> float:
         return float(np.linalg.norm(self.bounds[1] - self.bounds[0]))
 
+    @property
+    def drawn(self) -> Gaussians:
+        return Gaussians.concatenate([self.gaussians, self.environment]) if self.environment else self.gaussians
+
     def _rasteriser(self, budget: int | None) -> "Rasteriser":
         from retri3d.scenes.splats.packing import pack
         from retri3d.scenes.splats.rasteriser import Rasteriser
 
-        drawn = Gaussians.concatenate([self.gaussians, self.environment]) if self.environment else self.gaussians
-        near = MAX_NEAR_PLANE * min(1.0, self._diagonal)
-        return Rasteriser(pack(drawn, self.bounds, budget), near, self.dilation, self.antialiased, self.linear_light)
+        return Rasteriser(pack(self.drawn, self.bounds, budget), *self._rules)
+
+    @property
+    def _rules(self) -> tuple[float, float, bool, bool]:
+        return MAX_NEAR_PLANE * min(1.0, self._diagonal), self.dilation, self.antialiased, self.linear_light
+
+    @cached_property
+    def _quickest(self) -> "Rasteriser | GpuRasteriser":
+        from retri3d.scenes.splats.gpu import GpuRasteriser, gsplat_device
+
+        device = gsplat_device()
+        return GpuRasteriser(self.drawn, self.bounds.mean(axis=0), device, *self._rules) if device else self._whole
 
     @cached_property
     def _whole(self) -> "Rasteriser":
@@ -99,7 +113,11 @@ class SplatScene:
         return self._rasteriser(PROBE_GAUSSIANS) if len(self.gaussians) > PROBE_GAUSSIANS else self._whole
 
     def render(self, camera: Camera, background: Color = BLACK) -> Frame:
-        return self._whole.render(camera, background)
+        return self._quickest.render(camera, background)
+
+    def lifted(self, camera: Camera, maps: np.ndarray) -> np.ndarray:
+        """For up to three maps [k, h, w]: each Gaussian's sum over the pixels, by the weights that blend it."""
+        return self._whole.lifted(camera, maps)[:, : len(self.gaussians)]
 
     def probe(self, cameras: Sequence[Camera]) -> list[Frame]:
         rasteriser = self._thinned

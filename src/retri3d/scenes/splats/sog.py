@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image
 
 from retri3d.errors import SceneError
-from retri3d.scenes.reading import checked_count, inside, read_manifest
+from retri3d.scenes.reading import checked_count, inside, read_manifest, require_bytes
 from retri3d.scenes.splats.gaussians import (
     BLOCK,
     C0,
@@ -29,6 +29,7 @@ ENTRIES_A_ROW = 64
 """Of the palette of harmonics."""
 SPARE_PIXELS = 1 << 22
 """How far a picture may exceed twice the pixels that its Gaussians need."""
+MAX_EXPANSION = 64
 BYTES = np.arange(256, dtype=np.uint8)
 Manifest = dict[str, Any]
 
@@ -65,6 +66,9 @@ def _decode(manifest: Manifest, open_file: Callable[[str], IO[bytes]]) -> Gaussi
         raise SceneError(f"SOG version {version} is not supported; versions 1 to 3 are")
     count = checked_count(manifest["means"]["shape"][0] if version == 1 else manifest["count"])
     palette_name = manifest["shN"]["files"][0] if "shN" in manifest else None
+
+    with open_file(manifest["means"]["files"][0]) as stream:  # The positions' low bytes hardly compress.
+        require_bytes(count, needed := (count - SPARE_PIXELS) // MAX_EXPANSION, len(stream.read(max(needed, 0))))
 
     def load(name: str) -> np.ndarray:
         with open_file(name) as stream, Image.open(stream, formats=("WEBP", "PNG")) as picture:

@@ -58,7 +58,7 @@ def decode_spz(data: bytes) -> tuple[Gaussians, bool, np.ndarray | None]:
         raise SceneError(f"SPZ version {version} is not supported; versions 1 to 4 are")
     if degree >= len(COEFFICIENTS):
         raise SceneError(f"damaged: it declares harmonics of degree {degree}")
-    require_bytes(checked_count(count), count * 9 // MAX_EXPANSION, len(data))
+    require_bytes(checked_count(count, COEFFICIENTS[degree]), count * 9 // MAX_EXPANSION, len(data))
 
     widths = (6 if version == 1 else 9, 1, 3, 3, 3 if version < 3 else 4, 3 * COEFFICIENTS[degree])
     if version == 4:

@@ -35,6 +35,14 @@ def blocks_in_strip(boxes: np.ndarray, top: int) -> np.ndarray:
 
 
 @step
+def room_for(candidates: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The records, masks and slots that `gather` fills, and the scratch of `near_first`."""
+    room = len(candidates) * WIDTH
+    records, masks = np.empty((room, RECORD), np.float32), np.empty(room, np.uint64)
+    return records, masks, np.empty(room, np.uint32), np.empty((2, room), np.int64)
+
+
+@step
 def patches_within(left: int, right: int, top: int, bottom: int) -> np.uint64:
     """The mask of the patches that hold any of these pixels, which count from the tile's corner."""
     first_column, last_column = max(left, 0) >> 2, (min(right, TILE) - 1) >> 2

@@ -41,9 +41,9 @@ class Locator:
     what it knows of the whole picture. The thing is where good regions overlap, and other views agree.
     """
 
-    def __init__(self, regions: Regions, query: Float32[np.ndarray, "d"], camera_of: Callable[[int], Camera]) -> None:
+    def __init__(self, regions: Regions, scores: Float32[np.ndarray, "n"], camera_of: Callable[[int], Camera]) -> None:
         self._regions, self._camera_of = regions, cache(camera_of)
-        self._scores = regions.vectors() @ query
+        self._scores = scores
         witnesses = np.argsort(-self._scores)[:WITNESSES]
         self._witnesses = witnesses[np.isfinite(regions.offsets[witnesses, 0])]
 

@@ -1,0 +1,1 @@
+"""Posed photos, a file per layout, and picture metrics against them."""

@@ -1,0 +1,1 @@
+"""From a text to the Gaussians that it names."""

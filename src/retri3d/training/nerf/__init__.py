@@ -1,0 +1,1 @@
+"""The four NeRFs of the few-shot study."""

@@ -1,0 +1,1 @@
+"""Gaussians, trained on the CPU rasteriser."""
