@@ -5,6 +5,7 @@ import math
 import re
 import subprocess
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,7 @@ from PIL import Image
 from retri3d import Camera, open_scene
 from retri3d.camera import read_cameras
 
-from measuring import HERE, parser, psnr, timed
+from measuring import HERE, psnr, timed
 
 SCENES = {"fire-pit": 5, "suburb": 0}
 """And the level of detail that each has."""
@@ -50,11 +51,12 @@ def peer(program: str, scene: Path, cameras: list[Camera], folder: Path) -> floa
     return (whole - start) / len(cameras)
 
 
-def compare(program: str, path: Path, size: int) -> None:
-    scene, cameras = (
-        open_scene(path),
-        [camera.resized(size) for camera in read_cameras(HERE / f"cameras/{path.name}.json")],
-    )
+def compare(program: str, path: Path, width: int, height: int) -> tuple[float, float, float]:
+    """Our seconds a frame, theirs, and the decibels at which the pictures agree."""
+    scene, squares = open_scene(path), read_cameras(HERE / f"cameras/{path.name}.json")
+    cameras = [
+        replace(camera.resized(height), width=width, cx=width / 2) for camera in squares[: 8 if width < 1000 else 2]
+    ]
     frames = list(map(scene.render, cameras))
     ours = np.median([timed(lambda: list(map(scene.render, cameras)))[1] for _ in range(ROUNDS)]) / len(cameras)
     with tempfile.TemporaryDirectory() as folder:
@@ -64,16 +66,4 @@ def compare(program: str, path: Path, size: int) -> None:
             for file in sorted(Path(folder).glob("*.webp"))[-len(cameras) :]
         ]
     agreement = np.median([psnr(frame.rgb, picture) for frame, picture in zip(frames, pictures, strict=True)])
-    print(
-        f"{path.name}: {1000 * ours:.1f} ms against {1000 * theirs:.0f} ms, {theirs / ours:.1f} times; "
-        f"they agree at {agreement:.1f} dB"
-    )
-
-
-if __name__ == "__main__":
-    arguments = parser(__doc__)
-    arguments.add_argument("--peer", default="splat-transform", help="the program")
-    arguments.add_argument("--size", type=int, default=448)
-    options = arguments.parse_args()
-    for name in SCENES:
-        compare(options.peer, options.data / "scenes" / name, options.size)
+    return float(ours), theirs, float(agreement)

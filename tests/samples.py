@@ -17,6 +17,7 @@ import retri3d
 from made import facing_origin, random_gaussians
 from splat_files import WRITERS, write_sog
 
+RANGES = ("x", "y", "z", "scale_x", "scale_y", "scale_z")
 ODD_VALUES = (None, -1, 0, 2**31, 10**8, 1e300, "", "../outside", [], {}, [[]], True)
 
 

@@ -50,7 +50,9 @@ def test_photos_may_be_missing_resized_converted_and_named_the_windows_way(tmp_p
     capture = open_capture(tmp_path)
     assert [photo.path.stem for photo in capture.train] == ["000", "002", "003"]
     assert "1 cameras" in capture.warnings[0]
-    assert min(map(agreement, capture.train)) > 28
+    assert min(agreement(capture.train[0]), agreement(capture.train[2])) > 40
+    halved = capture.train[1].load().camera
+    assert (halved.width, halved.fx, halved.cy) == pytest.approx((48, WIDE[2].fx / 2, 16))
     assert capture.narrowed([1]).train[0].path.stem == "002"
     with pytest.raises(InputError, match="0 to 2"):
         capture.narrowed([3])

@@ -9,6 +9,7 @@ from PIL import Image
 from retri3d import open_scene
 from retri3d.cli import main
 
+from captures_made import write_blender
 from made import facing_origin, psnr, write_balls
 
 
@@ -117,3 +118,37 @@ def test_a_search_loads_neither_the_renderer_nor_the_image_tower(run):
     code = "import sys, retri3d; assert retri3d.Library().search('red')\n"
     code += "print({'torch', 'numba', 'transformers'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_tags_filters_csv_and_upkeep(run, tmp_path):
+    assert run("add scans --dry-run --exclude red.*")[1].startswith("would be 1 added; 0.00 GB")
+    run("add scans --up 0,0,1 --views 3")
+    assert run("tag scans/red.ply keep =sum --note mine")[1] == "tags: =sum, keep\nnote: mine\n"
+    assert [scene["tags"] for scene in json.loads(run("list --tag KEEP --since 2000-01-01 --json")[1])] == [
+        ["=sum", "keep"]
+    ]
+    assert run("search blue --name red --csv")[1].splitlines()[1].endswith(",'=sum; keep,mine")
+    assert run("extract scans/red.ply red -o red.spz")[0] == 0
+    (tmp_path / "scans").rename(tmp_path / "moved")
+    assert "2 missing" in run("check")[1]
+    assert run("relocate scans moved")[1] == "2 relocated\n"
+    assert run("merge library --library joined")[1] == "2 added\n"
+
+
+def test_ray_may_stand_alone():
+    from retri3d.cli.adding import with_ray_address
+
+    assert with_ray_address(["add", "--ray", "scans"]) == ["add", "--ray=local", "scans"]
+    assert with_ray_address(["add", "a", "--ray", "head:6379"]) == ["add", "a", "--ray", "head:6379"]
+
+
+def test_train_and_score(run, tmp_path):
+    write_blender(tmp_path / "photos", count=4, size=32)
+    assert run("train photos -o scene.ply --frames 0-2 --size 24 --minutes 0.02")[:2] == (
+        0,
+        f"{tmp_path / 'scene.ply'}\n",
+    )
+    assert json.loads(run("info scene.ply --json")[1])["cameras"] == 3
+    scores = json.loads(run("score scene.ply photos --every 2 --background white --json")[1])
+    assert ({"psnr", "ssim", "lpips"} < set(scores), scores["views"]) == (True, 2)
+    assert (run("train photos -o scene.ply")[0], run("train photos -o new.ply --frames one")[0]) == (1, 2)

@@ -69,12 +69,11 @@ def test_adding_and_removing_rebuild_nothing_and_show_at_once(library):
     assert (library.check().mended, set((library.directory / "index").iterdir())) == ([], files)
 
 
-def test_one_scenes_many_vectors_crowd_out_no_other(library):
-    best = firsts(library, TEXTS[:1])[0]
+def test_one_scenes_many_vectors_crowd_out_no_other(library, monkeypatch):
     put(library, "crowd", ToyModel().embed(TEXTS[:1]) + np.random.default_rng(0).normal(0, 0.01, (20_000, WIDTH)))
     assert grow(library, range(150, 165))
-    found = firsts(library, TEXTS[:1])[0]
-    assert (found[0], len(set(found)), best[0] in found) == ("object:crowd", 3, True)
+    found = firsts(library, TEXTS[:1])
+    assert (found[0][0], found) == ("object:crowd", exact(library, monkeypatch, TEXTS[:1]))
 
 
 @pytest.mark.parametrize("harm", [lambda path: path.unlink(), lambda path: path.write_bytes(path.read_bytes()[::-1])])

@@ -7,7 +7,7 @@ from PIL import Image
 from retri3d import Camera, InputError, Library, open_scene
 from retri3d.analysis.result import Regions
 from retri3d.camera import unit
-from retri3d.library.ranking import BEST_VECTOR, SceneIndex, combined
+from retri3d.library.ranking import BEST_VECTOR, combined, matches_in
 
 from made import UP, write_balls
 
@@ -77,7 +77,7 @@ def test_the_index_gives_the_best_cosine():
     regions = Regions.compress(
         vectors, np.arange(200) // 20, np.zeros((200, 3), np.float32), np.ones((200, 2, 2), bool)
     )
-    scores = [match.score for match in SceneIndex(Regions.from_bytes(regions.to_bytes())).match(queries, BEST_VECTOR)]
+    scores = [match.score for match in matches_in(Regions.from_bytes(regions.to_bytes()), queries, BEST_VECTOR)]
     np.testing.assert_allclose(scores, (queries @ regions.vectors().T).max(axis=1), atol=1e-5)
     np.testing.assert_allclose(scores, (queries @ vectors.T).max(axis=1), atol=0.02)
 

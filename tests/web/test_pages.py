@@ -34,7 +34,7 @@ def page(browser, library):
     """No page may ask another host for anything, open a socket, run into an error, or show an alert."""
     with (
         serving(library.directory) as address,
-        browser.new_context(base_url=address, viewport={"width": 900, "height": 500}) as context,
+        browser.new_context(base_url=address, viewport={"width": 1280, "height": 420}) as context,
     ):
         page, faults = context.new_page(), []
         page.on(
@@ -49,7 +49,7 @@ def page(browser, library):
 
 
 def wait_for_middle(page, channel):
-    for _ in range(120):
+    for _ in range(60):
         pixels = np.asarray(Image.open(io.BytesIO(page.locator(".screen").screenshot())).convert("RGB"), float)
         middle = pixels[len(pixels) // 2, pixels.shape[1] // 2]
         if middle[channel] > 2 * np.delete(middle, channel).max() + 20:
@@ -87,7 +87,7 @@ def test_an_upload_shows_its_progress_and_is_found(page, tmp_path):
     expect(page.locator(".card")).to_have_count(4)
     Image.new("RGB", (32, 32), "magenta").save(tmp_path / "photo.png")
     page.locator("#photo").set_input_files(tmp_path / "photo.png")
-    expect(page.locator(".hit .name").first).to_have_text("new.ply")
+    expect(page.locator(".hit .name").first).to_have_text("new")
 
 
 def test_names_tags_and_queries_stay_text(page, hostile, library):
@@ -95,14 +95,14 @@ def test_names_tags_and_queries_stay_text(page, hostile, library):
     page.get_by_role("searchbox").fill(script)
     page.keyboard.press("Enter")
     expect(page.locator(".term")).to_contain_text(script)
-    page.get_by_text(hostile).click()
+    page.get_by_text(hostile[:-4]).click()
     expect(page.locator("h1")).to_have_text(hostile)
     page.get_by_label("Tags").fill(script)
     page.keyboard.press("Enter")
     page.locator(".tag").click()
-    expect(page.locator(".card .name")).to_have_text([hostile])
+    expect(page.locator(".card .name")).to_have_text([hostile[:-4]])
     assert page.locator("main script, img[src=x]").count() == 0
-    page.get_by_text(hostile).click()
+    page.get_by_text(hostile[:-4]).click()
     page.get_by_role("button", name="Remove from the library").click()
     expect(page.locator(".card")).to_have_count(2)
 

@@ -13,7 +13,7 @@ from scipy.stats import binomtest
 from retri3d.analysis.result import Regions
 from retri3d.evaluation.tables import CAPTION, Query
 from retri3d.library.confidence import is_confident
-from retri3d.library.ranking import BEST_VECTOR, Match, SceneIndex, combined
+from retri3d.library.ranking import BEST_VECTOR, Match, combined, matches_in
 from retri3d.vision.vocabulary import Vocabulary
 
 CUTOFFS = (1, 5, 10)
@@ -57,8 +57,8 @@ class Examination:
 
     def __init__(self, regions: Mapping[str, Regions], queries: Sequence[Query], vectors: np.ndarray) -> None:
         self._names, self._queries, self._vectors = list(regions), queries, vectors
-        self._indexes = [SceneIndex(held) for held in regions.values()]
-        self._matches = [index.match(vectors) for index in self._indexes]
+        self._regions = list(regions.values())
+        self._matches = [matches_in(held, vectors) for held in self._regions]
         self._scores = _scores(self._matches)
 
     def _ranks(self, scores: Scores) -> list[int | None]:
@@ -72,7 +72,7 @@ class Examination:
         answers = []
         for number, (query, rank) in enumerate(zip(self._queries, self._ranks(self._scores), strict=True)):
             first = int(self._scores[number].argmax())
-            match, regions = self._matches[first][number], self._indexes[first].regions
+            match, regions = self._matches[first][number], self._regions[first]
             confident = is_confident(self._vectors[number], match, regions, vocabulary)
             asked = {"query": query.text, "kind": query.kind}
             answers.append(asked | {"rank": rank, "first": self._names[first], "confident": confident})
@@ -87,10 +87,10 @@ class Examination:
 
     def by_ranking(self) -> dict[str, Any]:
         """Our ranking, Eq. 10 as it stands, and Eq. 10 on whole pictures alone (Table 7)."""
-        wholes = [SceneIndex(index.regions.only(index.regions.wholes)) for index in self._indexes]
+        wholes = [held.only(held.wholes) for held in self._regions]
         rankings = {"best views": self._scores} | {
-            name: _scores([index.match(self._vectors, BEST_VECTOR) for index in indexes])
-            for name, indexes in (("best region", self._indexes), ("best whole picture", wholes))
+            name: _scores([matches_in(held, self._vectors, BEST_VECTOR) for held in regions])
+            for name, regions in (("best region", self._regions), ("best whole picture", wholes))
         }
         return {name: precision(list(filter(None, self._ranks(scores)))) for name, scores in rankings.items()}
 

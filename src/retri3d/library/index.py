@@ -18,6 +18,7 @@ import numpy as np
 from retri3d.analysis.result import Regions
 from retri3d.library.store import Store
 from retri3d.library.tables import Segment, Transaction
+from retri3d.threads import spread
 
 if TYPE_CHECKING:
     from retri3d.library.segments import SegmentFile
@@ -29,7 +30,7 @@ SIZES = (16, 128, 2048)
 """Of the segments of each level."""
 STALE = 0.5
 """A segment is built again when it has lost this share of its scenes."""
-SHARE, SHARE_POWER = 0.1, 0.45
+SHARE, SHARE_POWER = 0.2, 0.45
 """The share of the lists that is scanned among SMALL scenes, and the power by which it falls with more."""
 SEVERAL_TERMS = 8
 """So many times as much is scanned for each of several terms, since the best scene need be among the best for none."""
@@ -39,6 +40,10 @@ ABANDONED_SECONDS = 3600
 def _sealed_date(checksum: str) -> int:
     """A file's date is set from its checksum. Any later write undoes that, so a sound file need not be read to tell."""
     return 10**9 + 2 * int(checksum[:6], 16)
+
+
+def _scanned(parts: Sequence[tuple["SegmentFile", float]], query: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
+    return spread(lambda part: part[0].scan(query, part[1]), parts)
 
 
 class Index:
@@ -95,10 +100,8 @@ class Index:
             given = set(unknown)
             for scanned in dict.fromkeys((min(share, 1), 1)) if usable else ():
                 # A small segment's lists are coarser.
-                found = [
-                    [file.scan(query, scanned * (indexed / (each.scenes or 1)) ** 0.25) for each, file in usable]
-                    for query in queries
-                ]
+                parts = [(file, scanned * (indexed / (each.scenes or 1)) ** 0.25) for each, file in usable]
+                found = [_scanned(parts, query) for query in queries]
                 for scene in shortlist(found, allowed):
                     if scene not in given:
                         given.add(scene)

@@ -51,9 +51,8 @@ def build_segment(
     for scene in scenes:
         if regions := regions_of(scene):
             short = regions.times(for_vectors) + offset
-            add_preassigned(
-                index, short, _nearest(short, means.centroids), scene << VIEW_BITS | regions.views.astype(np.int64)
-            )
+            ids = scene << VIEW_BITS | regions.views.astype(np.int64)  # Named, since FAISS keeps only its address.
+            add_preassigned(index, short, _nearest(short, means.centroids), ids)
     shorten = faiss.LinearTransform(*for_queries.shape, False)
     faiss.copy_array_to_vector(for_queries.T.ravel(), shorten.A)
     shorten.is_trained = True

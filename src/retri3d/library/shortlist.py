@@ -23,8 +23,8 @@ def shortlist(found: Sequence[Scanned], allowed: Sequence[int] | None) -> Iterat
         np.maximum.at(row, ids >> VIEW_BITS, scores)
     scenes = np.flatnonzero(np.isfinite(best).any(axis=0))
     scenes = scenes if allowed is None else np.intersect1d(scenes, allowed)
-    # A scene with nothing in a term's best lists matches it worse than most of what is there.
-    floors = np.array([np.quantile(scores[::16], 0.1) if len(scores) else 0 for scores, _ in terms], np.float32)
+    # A scene with nothing in a term's best lists matches it worse than most scenes that have.
+    floors = np.array([np.quantile(met, 0.1) if len(met := row[np.isfinite(row)]) else 0 for row in best], np.float32)
     order = scenes[np.argsort(-combined(np.maximum(best[:, scenes].T, floors)), kind="stable")]
     for first in range(0, len(order), BATCH):
         batch = order[first : first + BATCH]

@@ -64,7 +64,7 @@ def _file_of(entry: Entry) -> str:
 
 @router.get("/api/scenes/{digest}/viewpoint", response_model=Viewpoint)
 def viewpoint(
-    entry: TheScene, library: TheLibrary, view: int = 0, at: Annotated[list[Number], Query(max_length=3)] = []
+    entry: TheScene, library: TheLibrary, view: int = 0, at: Annotated[list[Number] | None, Query(max_length=3)] = None
 ) -> Response:
     """Where to stand to see a hit: at its `view`, turned toward its position `at`."""
     camera, target = _view(library, entry, view)

@@ -20,7 +20,7 @@ def rasterization(means, quats, scales, opacities, colors, viewmats, Ks, width, 
     columns = means, quats, scales, opacities, 0.5 + C0 * colors[:, 0], colors[:, 1:]
     antialiased = rules["rasterize_mode"] == "antialiased"
     scene = SplatScene(Gaussians(*(each.numpy() for each in columns)), antialiased=antialiased, dilation=rules["eps2d"])
-    pose, ((fx, _, cx), (_, fy, cy), _) = np.linalg.inv(viewmats[0].double()), Ks[0].tolist()
+    pose, ((fx, _, cx), (_, fy, cy), _) = np.linalg.inv(viewmats[0].double().numpy()), Ks[0].tolist()
     frame = scene._whole.render(retri3d.Camera(width, height, fx, fy, cx, cy, pose[:3, 3], pose[:3, :3]), (0, 0, 0))
     return torch.tensor(np.dstack([frame.rgb, frame.depth]))[None], torch.tensor(frame.alpha)[None, ..., None], {}
 

@@ -4,6 +4,7 @@ import { changed, pictureOf } from "./api.js";
 import { baseName, h } from "./dom.js";
 
 const SIDE = 448;
+const shortName = (path) => baseName(path).replace(/(\.compressed)?\.(ply|k?splat|spz|sog|glb|gltf)$/i, "");
 
 export function words(scene) {
   const link = (kind, name) => (word) => h("a", { class: kind, href: `/?${changed("", { [name]: word })}` }, word);
@@ -12,7 +13,7 @@ export function words(scene) {
 
 export function sceneCard(scene) {
   const cover = h("img", { src: pictureOf(scene.digest, 0), alt: "", loading: "lazy" });
-  const name = h("span", { class: "name" }, baseName(scene.path));
+  const name = h("span", { class: "name" }, shortName(scene.path));
   const link = h("a", { href: `/scenes/${scene.digest}`, title: scene.path }, h("div", { class: "picture" }, cover), name);
   return h("li", { class: "card" }, link, words(scene));
 }
@@ -31,7 +32,7 @@ function region(mask) {
   return canvas;
 }
 
-export function hitCard(hit, text, title = baseName(hit.path)) {
+export function hitCard(hit, text, title = shortName(hit.path)) {
   const address = `/scenes/${hit.digest}?${changed("", { q: text, view: hit.view, at: hit.position })}`;
   const picture = h("div", { class: "picture" }, h("img", { src: pictureOf(hit.digest, hit.view), alt: "" }), region(hit.mask));
   const score = h("span", { class: "score", title: "How well it matches" }, hit.score.toFixed(3));

@@ -40,12 +40,12 @@ function filters(query, overview) {
     "form",
     { onsubmit: onSubmit(apply) },
     Object.entries(fields).map(([label, field]) => h("label", {}, label, field)),
-    h("div", { class: "row" }, h("button", { id: "filter-apply" }, "Apply"), active > 0 && clearLink(query)),
+    h("div", { class: "row" }, h("button", { id: "filter-apply" }, "Apply"), active > 0 && clearLink(query, "Clear")),
   );
   return h("details", { class: "filters", open: active > 0 }, h("summary", {}, active ? `Filters (${active})` : "Filters"), form);
 }
 
-const clearLink = (query) => h("a", { href: `/?${changed(query, NO_FILTERS)}` }, "Clear filters");
+const clearLink = (query, text = "Clear filters") => h("a", { href: `/?${changed(query, NO_FILTERS)}` }, text);
 const nothingPasses = (query) => notice("No scene passes these filters", "Loosen one, or clear them all.", clearLink(query));
 
 async function gallery(query) {
