@@ -50,6 +50,8 @@ def test_a_search_gives_what_the_python_api_gives(client, library):
     for refused in (
         client.get("/api/search"),
         client.get("/api/search?q=a&since=soon"),
+        client.get(f"/api/search?q=a&under={'x' * 300}"),
+        client.get("/api/scenes?under=http://["),
         client.post("/api/search", content=b"x"),
     ):
         assert refused.status_code == 400

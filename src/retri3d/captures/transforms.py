@@ -64,7 +64,7 @@ def _read(file: Path, spare: int = 0) -> tuple[dict[str, Any], list[tuple[str, P
 
 def _photo(path: Path, entry: Mapping[str, Any]) -> Photo:
     if "w" in entry and "h" in entry:
-        width, height = round(entry["w"]), round(entry["h"])
+        width, height = round(float(entry["w"])), round(float(entry["h"]))
     else:
         with opened(path) as image:
             width, height = image.size
@@ -82,7 +82,7 @@ def _photo(path: Path, entry: Mapping[str, Any]) -> Photo:
 
 def _focal(entry: Mapping[str, Any], axis: str, size: int) -> float | None:
     angle = entry.get(f"camera_angle_{axis}")
-    return entry.get(f"fl_{axis}") or (angle and size / 2 / math.tan(angle / 2))
+    return entry.get(f"fl_{axis}") or (angle and size / 2 / math.tan(float(angle) / 2))
 
 
 def _distortion(entry: Mapping[str, Any]) -> Distortion:

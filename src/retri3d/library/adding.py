@@ -55,7 +55,7 @@ class Addition:
 
     def run(self, roots: Sequence[PathLike], objects: Objects, exclude: Sequence[str], *, dry: bool) -> AddReport:
         self.request.options("check", None)  # Bad options are refused before any file is read.
-        found = dict(find_sources(roots, exclude))
+        keys, found = list(map(scene_key, roots)), dict(find_sources(roots, exclude))
         self.report.failed = {key: str(error) for key, error in found.items() if isinstance(error, SceneError)}
         with self.store.reading() as library:
             known, failures = library.sources(), library.failures()
@@ -74,17 +74,19 @@ class Addition:
                 for copy in copies
                 if (was := known.get(copy.source.key)) is None or was.signature != copy.source.signature
             ]
-            mended = [key for key in found if key in failures and key not in self.report.failed]
+            mended = [key for key in (*found, *keys) if key in failures and key not in self.report.failed]
             if stale or mended or self.report.failed or not self.store.path.exists():
                 with self.store.writing() as library:
                     relink(library, stale)
                     for key, message in self.report.failed.items():
-                        library.set_failure(key, message if key in known or not is_gone(key) else None)
+                        library.set_failure(
+                            key, message if key in known or key in failures or not is_gone(key) else None
+                        )
                     for key in set(mended) - {copy.source.key for job in jobs for copy in job.copies}:
                         library.set_failure(key, None)
             if jobs:
                 self._analyse(jobs, self.find_model())
-        self._note_missing([scene_key(root) for root in roots], set(found) if not exclude else None)
+        self._note_missing(keys, set(found) if not exclude else None)
         return self.report
 
     def _identified(self, objects: Objects) -> Iterator[Source]:

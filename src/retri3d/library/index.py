@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from retri3d.analysis.result import Regions
+from retri3d.errors import LibraryError
 from retri3d.library.store import Store
 from retri3d.library.tables import Segment, Transaction
 from retri3d.threads import spread
@@ -114,13 +115,18 @@ class Index:
         built: list[str] = []
         while due := self._due(thorough and not built):
             built += [self._build(*each, names()) for each in due]
-        with self._store.reading() as library:
-            used = {self._path(segment) for segment in library.segments()}
-        for path in set(self._folder.glob("*.faiss")) - used:
-            with suppress(OSError):  # Another process may be writing it, or have it open.
-                if path.name[0] != "." or path.stat().st_mtime < time.time() - ABANDONED_SECONDS:
-                    path.unlink()
+        if built or thorough:
+            self._tidy()
         return built
+
+    def _tidy(self) -> None:
+        """Under the lock, since another process may be putting a file in place."""
+        if files := set(self._folder.glob("*.faiss")):
+            with suppress(LibraryError), self._store.writing() as library:
+                for path in files - {self._path(segment) for segment in library.segments()}:
+                    with suppress(OSError):  # Windows keeps a file that is open.
+                        if path.name[0] != "." or path.stat().st_mtime < time.time() - ABANDONED_SECONDS:
+                            path.unlink()
 
     def _due(self, thorough: bool) -> list[tuple[int, int, int]]:
         """The first id, the last id and the level of each."""

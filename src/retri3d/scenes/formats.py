@@ -163,7 +163,7 @@ DAMAGE = (
 
 def scene_path(path: str | os.PathLike[str]) -> Path:
     """The one name of a scene: absolute, through links, and the folder where one of its parts was named."""
-    given = Path(path).expanduser().absolute()
+    given = Path(os.path.expanduser(path)).absolute()  # noqa: PTH111 (a file may be named ~draft.ply)
     if given.name in (sog_layout.MANIFEST, sog_layout.STREAMED_MANIFEST, *outputs.IN_FOLDER):
         given = given.parent
     elif given.suffix in (*runs.ENDINGS, ".yml", ".txt"):

@@ -5,6 +5,8 @@ import re
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from retri3d.errors import InputError
+
 OBJECT_PREFIX = "object:"
 """Starts the key of a scene that was added as a Python object."""
 PathLike = str | os.PathLike[str]
@@ -16,6 +18,13 @@ def is_url(name: PathLike) -> bool:
 
 def scene_key(name: PathLike) -> str:
     """A URL loses its password and its query, which may be secrets."""
+    try:
+        return _key(name)
+    except (ValueError, OSError) as error:
+        raise InputError(f"{str(name)[:80]!r} is no path or URL: {getattr(error, 'strerror', error)}") from None
+
+
+def _key(name: PathLike) -> str:
     if is_url(name):
         scheme, _, rest = str(name).partition("://")
         if scheme.lower() in ("http", "https"):

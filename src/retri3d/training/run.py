@@ -73,8 +73,9 @@ class Run:
         minutes = self.settings.minutes
         return float("inf") if minutes is None else 60 * minutes * (1 - FINISHING_SHARE) - self.seconds
 
-    def plan(self, usual_steps: int) -> None:
-        self._steps = self.settings.steps or (None if self.settings.minutes else usual_steps)
+    def plan(self, usual_steps: int, most_steps: int | None = None) -> None:
+        """`most_steps` are worth taking where there are minutes to spare."""
+        self._steps = self.settings.steps or (most_steps if self.settings.minutes else usual_steps)
 
     def rng(self) -> np.random.Generator:
         """The same for a step whether or not the run was interrupted."""

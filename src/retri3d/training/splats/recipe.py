@@ -19,6 +19,8 @@ QUAT_RATE, SCALE_RATE, COLOR_RATE, OPACITY_RATE, HARMONICS_RATE = 0.005, 0.012, 
 @dataclass(frozen=True)
 class Recipe:
     steps: int
+    most_steps: int
+    """More would only fit the photos more closely."""
     start: int
     most: int
     """Gaussians, at the start and at the end."""
@@ -47,8 +49,10 @@ def recipe_for(views: int, pixels: int, from_hull: bool) -> Recipe:
         return float(np.interp(math.log(views), np.log(VIEWS), values))
 
     most = max(round(by_views(0.3, 0.4, 0.5, 0.7) * pixels**0.5 * 400), 2000)
+    steps = round(by_views(2500, 3000, 3000, 4000) * max(views / VIEWS[-1], 1) ** 0.5)
     return Recipe(
-        steps=round(by_views(2500, 3000, 3000, 4000) * max(views / VIEWS[-1], 1) ** 0.5),
+        steps=steps,
+        most_steps=round(steps * by_views(1, 1, 2, 5)),
         start=most // 4,
         most=most,
         coefficients=COEFFICIENTS[round(by_views(1, 1, 1, 2))],

@@ -46,6 +46,7 @@ LEAST_SIGHTINGS = 8
 
 def train_splats(capture: Capture, run: Run, output: Path) -> list[Camera]:
     trainer = Trainer(capture, run)
+    write_splats(output, trainer.gaussians())  # A format that cannot hold the scene says so now, not at the end.
     while run.progress < 1:
         trainer.step()
         run.advance()
@@ -62,7 +63,7 @@ class Trainer:
         self.cameras = [shot.camera for shot in self._shots]
         self._extent = extent_of(capture, self.cameras)
         self._recipe = recipe_for(len(self._shots), self._shots[0].rgb.size // 3, has_silhouettes(self._shots))
-        run.plan(self._recipe.steps)
+        run.plan(self._recipe.steps, self._recipe.most_steps)
         self._coarse: dict[int, list[Shot]] = {1: self._shots}
         self._errors: list[float] = []
         self._scratch = np.empty(0, np.float32)
