@@ -21,6 +21,7 @@ from retri3d.scenes.splats.gaussians import Gaussians
 from retri3d.scenes.splats.transform import random_placement
 from retri3d.scenes.splats.writing import write_splats
 from retri3d.vision.models import DEFAULT_MODEL, find_model, load_encoder
+from retri3d.worker import Worker
 
 import rendering
 from measuring import parser, served, timed
@@ -57,6 +58,15 @@ def command(*arguments: object, times: int = 1) -> float:
 
 def row(what: str, seconds: float, beside: str, theirs: float) -> None:
     print(f"| {what} | {seconds:.3g} | {beside} | {theirs:.3g} | {seconds / theirs:.2f} |", flush=True)
+
+
+def write_tiled(data: Path, path: Path) -> None:
+    suburb = retri3d.open_scene(data / "scenes/suburb")
+    axes, sides = np.argsort(-np.ptp(suburb.bounds, axis=0))[:2], 1.3 * np.ptp(suburb.bounds, axis=0)
+    count = -(-HUGE // len(suburb.gaussians))
+    shifts = [np.array(divmod(tile, 4)) @ np.diag(sides)[axes] for tile in range(count)]
+    tiles = [replace(suburb.gaussians, means=(suburb.gaussians.means + shift).astype(np.float32)) for shift in shifts]
+    write_splats(path, Gaussians.concatenate(tiles)[:HUGE])
 
 
 class Bench:
@@ -211,24 +221,18 @@ class Bench:
             )
 
     def huge(self) -> None:
-        suburb = retri3d.open_scene(self.data / "scenes/suburb")
-        axes, sides = np.argsort(-np.ptp(suburb.bounds, axis=0))[:2], 1.3 * np.ptp(suburb.bounds, axis=0)
-        count = -(-HUGE // len(suburb.gaussians))
-        shifts = [np.array(divmod(tile, 4)) @ np.diag(sides)[axes] for tile in range(count)]
-        tiles = [
-            replace(suburb.gaussians, means=(suburb.gaussians.means + shift).astype(np.float32)) for shift in shifts
-        ]
-        write_splats(path := self.folder / "huge.ply", Gaussians.concatenate(tiles)[:HUGE])
-        del tiles
+        """A child's peak starts from its parent's, so this comes first, and another process writes the file."""
+        Worker().call(write_tiled, self.data, path := self.folder / "huge.ply")
         (small, before), (peak, seconds) = (
             timed(lambda each=each: process("-m", "retri3d", "add", each))
             for each in (self.data / "scenes/suburb", path)
         )
         row(f"`add` 15 million Gaussians, in {peak:.2f} GB", seconds, f"`suburb`, in {small:.2f} GB", before)
+        self.library.remove(entry.path for entry in self.library.scenes())
 
 
 if __name__ == "__main__":
-    parts = ("starting", "files", "rendering", "adding", "searching", "training", "huge")
+    parts = ("huge", "starting", "files", "rendering", "adding", "searching", "training")
     arguments = parser(__doc__)
     arguments.add_argument("--peer", default="splat-transform", help="the program")
     arguments.add_argument("--only", nargs="+", choices=parts, default=parts)

@@ -2,6 +2,7 @@
 
 The scenes are derived from those of a real library: each is some of a real scene's views, with all of its vectors
 shifted along the difference of two real views. One library grows through the sizes, and is kept in OUT.
+It needs Linux, and 10 GB each of memory and disk.
 """
 
 import json
@@ -30,7 +31,11 @@ SHIFT, KEPT_VIEWS = 0.3, 0.7
 AGREEMENT = 0.98
 SHARES = (0.002, 0.004, 0.008, 0.016, 0.032, 0.064, 0.128, 0.256, 1)
 PAPER_SCENES, PAPER_VECTORS, PAPER_WIDTH, PAPER_LISTS = 280, 10_050, 512, 1024
-FRESH = "import resource, sys, retri3d; retri3d.Library(sys.argv[1]).search('a chair'); print(resource.getrusage(0)[2])"
+FRESH = """
+import re, sys, retri3d
+retri3d.Library(sys.argv[1]).search("a chair")
+print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+"""
 
 
 class Derived:

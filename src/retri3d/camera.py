@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from jaxtyping import Float
 from numpy.typing import ArrayLike
 
+from retri3d.arrays import Float
 from retri3d.errors import InputError
 from retri3d.limits import MAX_PICTURE_SIDE
 

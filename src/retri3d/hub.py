@@ -22,6 +22,12 @@ def from_hub(
 ) -> Path:
     """Download each of the `choices` of files in turn, until the model is `whole`."""
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub.constants import HF_HUB_CACHE
+
+    # The cache's layout is documented, and a search need not wait for the client to be imported.
+    snapshots = Path(HF_HUB_CACHE, f"models--{repository.replace('/', '--')}", "snapshots")
+    if revision and whole(snapshots / revision):
+        return snapshots / revision
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
     try:

@@ -4,10 +4,10 @@ import io
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float32
 from PIL import Image
 
 from retri3d.analysis.result import Regions, View
+from retri3d.arrays import Float32
 from retri3d.threads import spread
 from retri3d.views.observer import Sight
 from retri3d.vision.vocabulary import Vocabulary

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from jaxtyping import Bool, Float, Float32
 from numpy.lib.stride_tricks import sliding_window_view
 
 from retri3d.analysis.result import Regions
+from retri3d.arrays import Bool, Float, Float32
 from retri3d.camera import Camera, Vector
 
 TEMPERATURE = 0.2

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
-from jaxtyping import Bool, Float32, Integer, UInt8
 from safetensors.numpy import load, save
 
+from retri3d.arrays import Bool, Float32, Integer, UInt8
 from retri3d.camera import Camera, Direction
 
 STEP = 0.42

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from jaxtyping import Float
 
+from retri3d.arrays import Float
 from retri3d.captures.photo import ENDINGS, Photo
 from retri3d.errors import CaptureError, InputError
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pycolmap
-from jaxtyping import Float32
 from PIL import ExifTags
 
+from retri3d.arrays import Float32
 from retri3d.camera import Camera
 from retri3d.captures.capture import Capture, find_photo, missing_warning
 from retri3d.captures.photo import Distortion, Photo, opened

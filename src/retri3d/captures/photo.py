@@ -7,10 +7,10 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float32
 from numpy.typing import ArrayLike
 from PIL import ExifTags, Image, ImageOps
 
+from retri3d.arrays import Float32
 from retri3d.camera import Camera
 from retri3d.errors import CaptureError
 from retri3d.worker import Worker

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Bool
 
+from retri3d.arrays import Bool
 from retri3d.camera import Camera, Vector
 from retri3d.scenes.formats import open_scene
 from retri3d.scenes.lanes import kernel, step

@@ -7,10 +7,10 @@ from itertools import combinations
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float
 from scipy.stats import binomtest
 
 from retri3d.analysis.result import Regions
+from retri3d.arrays import Float
 from retri3d.evaluation.tables import CAPTION, Query
 from retri3d.library.confidence import is_confident
 from retri3d.library.ranking import BEST_VECTOR, Match, combined, matches_in

@@ -7,13 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float
 from PIL import Image
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from retri3d.analysis.run import evenly
+from retri3d.arrays import Float
 from retri3d.camera import Camera, read_cameras
 from retri3d.errors import InputError
 from retri3d.scenes.formats import open_scene

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float32
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
+from retri3d.arrays import Float32
 from retri3d.camera import Camera, Direction, Vector
 from retri3d.errors import InputError
 from retri3d.scenes.formats import open_scene

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float32
 from PIL import Image
 from scipy.ndimage import minimum_filter
 from scipy.special import expit
 
+from retri3d.arrays import Float32
 from retri3d.camera import Camera, Vector, unit
 from retri3d.scenes.splats.scene import SplatScene
 from retri3d.views.observer import squares

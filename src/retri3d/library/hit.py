@@ -7,13 +7,15 @@ import io
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from jaxtyping import Bool
-from PIL import Image, ImageDraw, ImageFilter
 
+from retri3d.arrays import Bool
 from retri3d.camera import Camera
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 MARKED_SIDE = 448
 OUTLINE = (255, 214, 10)
@@ -48,8 +50,10 @@ class Hit:
         plain = {name: value for name, value in vars(self).items() if name != "webp"}
         return plain | {"mask": ["".join(map(str, row)) for row in self.mask.astype(int)]}
 
-    def picture(self, *, marked: bool = True) -> Image.Image:
+    def picture(self, *, marked: bool = True) -> "Image.Image":
         """The view, with the region outlined and a dot at the position."""
+        from PIL import Image, ImageDraw, ImageFilter
+
         picture = Image.open(io.BytesIO(self.webp)).convert("RGB")
         if not marked:
             return picture

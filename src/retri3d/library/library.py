@@ -8,7 +8,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
-from PIL import Image
 from platformdirs import user_data_path
 
 from retri3d import worker
@@ -19,7 +18,7 @@ from retri3d.library import arguments, upkeep
 from retri3d.library.entry import Entry, Filter
 from retri3d.library.hit import Hits
 from retri3d.library.index import Index
-from retri3d.library.queries import Photo, Term, photo_term, picture_terms, text_terms
+from retri3d.library.queries import Term, picture_terms, text_terms
 from retri3d.library.report import AddReport, Progress
 from retri3d.library.store import Store
 from retri3d.library.tables import Transaction
@@ -29,7 +28,10 @@ from retri3d.vision.models import find_model
 from retri3d.vision.vocabulary import load_vocabulary
 
 if TYPE_CHECKING:
+    from PIL import Image
+
     from retri3d.extraction.task import Extracted
+    from retri3d.library.photos import Photo
     from retri3d.library.searching import RecentScenes, Search
     from retri3d.scenes.scene import Scene
 
@@ -151,8 +153,10 @@ class Library:
             arguments.tags(entry.tags)
         return entry
 
-    def pictures(self, scene: PathLike) -> list[Image.Image]:
+    def pictures(self, scene: PathLike) -> "list[Image.Image]":
         """The views of a scene, the cover first."""
+        from PIL import Image
+
         with self.store.reading() as library:
             entry = _entry_at(library, scene)
             return [Image.open(io.BytesIO(library.view(entry.id, number).picture)) for number in range(entry.views)]
@@ -162,7 +166,7 @@ class Library:
         text: Texts = (),
         k: int = 5,
         *,
-        photo: Photo | None = None,
+        photo: "Photo | None" = None,
         avoid: Texts = (),
         within: PathLike | None = None,
         **filters: Any,
@@ -182,7 +186,11 @@ class Library:
                 return Hits()
         model = self.model()
         terms = text_terms(model, texts + avoided)
-        asked = terms[: len(texts)] + ([] if photo is None else [photo_term(model, photo)])
+        asked = terms[: len(texts)]
+        if photo is not None:
+            from retri3d.library.photos import photo_term
+
+            asked.append(photo_term(model, photo))
         with self.store.reading() as library:
             search = self._search(library, model, asked, terms[len(texts) :])
             if within is not None:

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float32, Integer
 
 from retri3d.analysis.result import Regions
+from retri3d.arrays import Float32, Integer
 
 VIEW_WEIGHTS = (0.5, 0.3, 0.2)
 """A scene scores by the best region of each of its best views, so that one lucky glimpse counts less than a thing

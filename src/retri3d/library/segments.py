@@ -7,9 +7,9 @@ from pathlib import Path
 import faiss
 import numpy as np
 from faiss.contrib.ivf_tools import add_preassigned
-from jaxtyping import Float32
 
 from retri3d.analysis.result import Regions
+from retri3d.arrays import Float32
 
 DIMENSIONS = 256
 VIEW_BITS = 10

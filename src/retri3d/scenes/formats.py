@@ -13,7 +13,6 @@ from pathlib import Path
 
 import numpy as np
 import zstandard
-from PIL import Image
 
 from retri3d.errors import Retri3dError, SceneError
 from retri3d.scenes import outputs, runs
@@ -156,7 +155,7 @@ FORMATS = (
 
 DAMAGE = (
     *(ValueError, TypeError, IndexError, AttributeError, EOFError, OverflowError, RuntimeError),
-    *(struct.error, zlib.error, zipfile.BadZipFile, zstandard.ZstdError, Image.DecompressionBombError),
+    *(struct.error, zlib.error, zipfile.BadZipFile, zstandard.ZstdError),
 )
 """What parsers raise on bytes that are not what they claim."""
 

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Protocol, TypeGuard
+from typing import TYPE_CHECKING, Protocol, TypeGuard
 
 import numpy as np
-from jaxtyping import Float32, Float64
-from PIL import Image
 
+from retri3d.arrays import Float32, Float64
 from retri3d.camera import Camera, Direction, read_cameras
+
+if TYPE_CHECKING:
+    from PIL import Image
 
 Color = tuple[float, float, float]
 BLACK: Color = (0.0, 0.0, 0.0)
@@ -30,7 +32,9 @@ class Frame:
     blur: Float32[np.ndarray, "h w"] | None = None
     """The typical size of the finest detail that the scene holds at each pixel, in radians as seen from the camera."""
 
-    def picture(self) -> Image.Image:
+    def picture(self) -> "Image.Image":
+        from PIL import Image
+
         return Image.fromarray((np.clip(self.rgb, 0, 1) * 255 + 0.5).astype(np.uint8))
 
 
@@ -59,7 +63,7 @@ class Surface:
 class Geometric(Scene, Protocol):
     """A scene that also tells where its content is, and whose frames have alpha and depth."""
 
-    def sample_surface(self, count: int, rng: np.random.Generator) -> Surface: ...
+    def sample_surface(self, count: int, rng: "np.random.Generator") -> Surface: ...
 
     def probe(self, cameras: Sequence[Camera]) -> list[Frame]:
         """Small frames on black, as cheap as can be: they may be rougher than `render`'s."""

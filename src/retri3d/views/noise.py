@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from jaxtyping import Float32
 from scipy.special import expit
 
+from retri3d.arrays import Float32
 from retri3d.atomic import replacing
 from retri3d.errors import InputError
 

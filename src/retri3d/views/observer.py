@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from jaxtyping import Bool, Float32
 from PIL import Image
 
+from retri3d.arrays import Bool, Float32
 from retri3d.camera import Camera
 from retri3d.clock import Clock
 from retri3d.errors import SceneError

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float, Float32
 from scipy.ndimage import gaussian_filter, zoom
 
+from retri3d.arrays import Float, Float32
 from retri3d.camera import Camera, Direction
 from retri3d.views.noise import NoiseModel
 from retri3d.views.observer import Observer

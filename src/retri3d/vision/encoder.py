@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-from jaxtyping import Bool, Float32, UInt8
+
+from retri3d.arrays import Bool, Float32, UInt8
 
 Pictures = UInt8[np.ndarray, "n size size 3"]
 

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
-from jaxtyping import Float32
 from torch.nn.functional import layer_norm, normalize
 
+from retri3d.arrays import Float32
 from retri3d.devices import accelerator
 from retri3d.errors import InputError, ModelError
 from retri3d.vision.checkpoint import Checkpoint

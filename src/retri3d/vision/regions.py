@@ -3,7 +3,8 @@
 from functools import cache
 
 import numpy as np
-from jaxtyping import Bool
+
+from retri3d.arrays import Bool
 
 WINDOWS = ((4 / 7, 3), (2 / 7, 6), (1 / 7, 7))
 """Each size of square window, as a share of the picture's side, and how many stand along that side."""

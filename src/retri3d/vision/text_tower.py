@@ -1,13 +1,14 @@
 """The text side of SigLIP and CLIP, in NumPy: a search waits for no deep-learning library and no export."""
 
-from collections.abc import Callable, Sequence
+import json
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Float32, Integer
 from safetensors import SafetensorError, safe_open
 
 from retri3d import worker
+from retri3d.arrays import Float32, Integer
 from retri3d.atomic import replacing
 from retri3d.camera import unit
 from retri3d.errors import ModelError
@@ -22,6 +23,7 @@ DEFAULTS = {
 }
 """What transformers assumes where config.json is silent."""
 BATCH = 16
+FLOATS = {"F16": "<f2", "F32": "<f4", "F64": "<f8"}
 Hidden = Float32[np.ndarray, "n tokens c"]
 
 
@@ -49,12 +51,11 @@ class TextTower:
         self._weights: dict[str, np.ndarray] = {}
         try:
             for path in _readable_weights(checkpoint):
-                file = safe_open(path, "numpy")
-                for name in file.keys():  # noqa: SIM118
+                for name, weights in _mapped(path):
                     if name == TOKEN_TABLE:  # Most of the model, and a query needs a few of its rows.
-                        self._token_table = file.get_slice(name)
-                    elif name.startswith("text_"):
-                        self._weights[name.removeprefix("text_model.")] = np.asarray(file.get_tensor(name), np.float32)
+                        self._token_table = weights
+                    else:
+                        self._weights[name.removeprefix("text_model.")] = np.require(weights, np.float32, "A")
         except SafetensorError as error:
             raise ModelError(f"the weights of {checkpoint.name} are damaged ({error}); download them again") from None
         self._layers = sum(name.endswith("mlp.fc1.weight") for name in self._weights)
@@ -70,8 +71,7 @@ class TextTower:
         return unit(np.concatenate([self._forward(ids[batch], ends[batch]) for batch in batches]))
 
     def _forward(self, ids: Integer[np.ndarray, "n tokens"], ends: Integer[np.ndarray, "n"]) -> np.ndarray:
-        rows = {token: self._token_table[token : token + 1][0] for token in set(ids.ravel().tolist())}
-        hidden = np.array([[rows[token] for token in text] for text in ids.tolist()]) + self._positions[: ids.shape[1]]
+        hidden = self._token_table[ids] + self._positions[: ids.shape[1]]
         for index in range(self._layers):
             layer = f"encoder.layers.{index}"
             hidden += self._attend(self._normalise(hidden, f"{layer}.layer_norm1"), f"{layer}.self_attn")
@@ -104,11 +104,20 @@ class TextTower:
         return self._linear(mixed.swapaxes(1, 2).reshape(x.shape), f"{name}.out_proj")
 
 
+def _mapped(path: Path) -> Iterator[tuple[str, np.ndarray]]:
+    """The text side's tensors, in place. safetensors, which has checked the file, would copy them."""
+    data = np.asarray(np.memmap(path, np.uint8, "r"))
+    start = 8 + int.from_bytes(data[:8].tobytes(), "little")
+    for name, entry in json.loads(data[8:start].tobytes()).items():
+        if name.startswith("text_") and entry["dtype"] in FLOATS:
+            yield name, data[start:][slice(*entry["data_offsets"])].view(FLOATS[entry["dtype"]]).reshape(entry["shape"])
+
+
 def _readable_weights(checkpoint: Checkpoint) -> list[Path]:
     """NumPy reads neither pickles nor bfloat16, so such checkpoints are converted, once."""
     files = checkpoint.weight_files
     if files[0].suffix == ".safetensors":
-        first = safe_open(files[0], "numpy")
+        first, *_ = (safe_open(file, "numpy") for file in files)
         if all(first.get_slice(name).get_dtype() != "BF16" for name in first.keys()):  # noqa: SIM118
             return files
     converted = cached_path(checkpoint, "text.safetensors")

@@ -5,8 +5,8 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-from jaxtyping import Bool, Float32
 
+from retri3d.arrays import Bool, Float32
 from retri3d.atomic import replacing
 from retri3d.vision.encoder import Model
 from retri3d.vision.models import fitted_path, load_text_encoder

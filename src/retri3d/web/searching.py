@@ -8,7 +8,7 @@ from fastapi import APIRouter, Depends, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from retri3d.library.hit import Hits
-from retri3d.library.queries import Photo
+from retri3d.library.photos import Photo
 from retri3d.web.context import Filters, TheLibrary, binary, entry_of
 from retri3d.web.shapes import Answer, Hit
 

@@ -4,9 +4,10 @@ import math
 from typing import Literal
 
 import torch
-from jaxtyping import Float
 from torch import Tensor, nn
 from torch.nn import functional
+
+from retri3d.arrays import Float
 
 Fusion = Literal["mean", "gated", "attention"]
 WIDTH, DEPTH, SKIP = 256, 8, 4

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import torch
-from jaxtyping import Bool
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save_file
 
+from retri3d.arrays import Bool
 from retri3d.camera import Camera
 from retri3d.devices import accelerator
 from retri3d.errors import SceneError

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from jaxtyping import Float32, Int64
 
+from retri3d.arrays import Float32, Int64
 from retri3d.errors import SceneError
 from retri3d.scenes.fields.network import Rows, require_size
 from retri3d.scenes.lanes import kernel, step

@@ -7,8 +7,8 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
-from jaxtyping import Float32
 
+from retri3d.arrays import Float32
 from retri3d.devices import accelerator
 from retri3d.errors import SceneError
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Bool, Float
 
+from retri3d.arrays import Bool, Float
 from retri3d.scenes.fields.network import Rows
 from retri3d.scenes.fields.volume import SAMPLES_A_ROUND, Field, Intervals, Walk, in_jobs
 from retri3d.scenes.lanes import kernel

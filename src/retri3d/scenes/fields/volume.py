@@ -6,9 +6,9 @@ from functools import cache
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
-from jaxtyping import Float32, Integer
 from threadpoolctl import ThreadpoolController
 
+from retri3d.arrays import Float32, Integer
 from retri3d.scenes.fields.network import Rows
 from retri3d.scenes.lanes import kernel
 from retri3d.threads import spread

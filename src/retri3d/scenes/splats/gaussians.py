@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
-from jaxtyping import Bool, Float, Float32, Integer
 
+from retri3d.arrays import Bool, Float, Float32, Integer
 from retri3d.errors import SceneError
 from retri3d.scenes.reading import checked_count
 

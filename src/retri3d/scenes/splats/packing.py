@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float32, UInt32
 
+from retri3d.arrays import Float32, UInt32
 from retri3d.camera import Vector
 from retri3d.scenes import lanes
 from retri3d.scenes.lanes import WIDTH, kernel, step

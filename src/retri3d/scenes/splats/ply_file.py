@@ -7,7 +7,6 @@ from itertools import islice
 from typing import BinaryIO, Literal
 
 import numpy as np
-from numpy.lib.recfunctions import structured_to_unstructured
 
 from retri3d.errors import SceneError
 from retri3d.scenes.reading import require_bytes
@@ -102,6 +101,8 @@ class PlyFile:
 
 def take(rows: np.ndarray, names: Sequence[str], dtype: type = np.float32) -> np.ndarray:
     """The named properties as the columns of one array."""
+    from numpy.lib.recfunctions import structured_to_unstructured
+
     return structured_to_unstructured(rows[list(names)], dtype=dtype)
 
 

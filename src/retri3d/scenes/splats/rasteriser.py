@@ -6,8 +6,8 @@ from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
-from jaxtyping import Float32
 
+from retri3d.arrays import Float32
 from retri3d.camera import Camera
 from retri3d.scenes import lanes
 from retri3d.scenes.scene import Color, Frame

@@ -123,7 +123,7 @@ class SplatScene:
         rasteriser = self._thinned
         return spread(lambda camera: rasteriser.render(camera, BLACK), cameras)
 
-    def sample_surface(self, count: int, rng: np.random.Generator) -> Surface:
+    def sample_surface(self, count: int, rng: "np.random.Generator") -> Surface:
         from scipy.spatial.transform import Rotation
 
         weights = _weights(self._sample)

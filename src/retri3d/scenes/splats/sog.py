@@ -6,7 +6,6 @@ from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
 import numpy as np
-from PIL import Image
 
 from retri3d.errors import SceneError
 from retri3d.scenes.reading import checked_count, inside, read_manifest, require_bytes
@@ -71,7 +70,7 @@ def _decode(manifest: Manifest, open_file: Callable[[str], IO[bytes]]) -> Gaussi
         require_bytes(count, needed := (count - SPARE_PIXELS) // MAX_EXPANSION, len(stream.read(max(needed, 0))))
 
     def load(name: str) -> np.ndarray:
-        with open_file(name) as stream, Image.open(stream, formats=("WEBP", "PNG")) as picture:
+        with open_file(name) as stream, _picture(stream, name) as picture:
             pixels = picture.width * picture.height
             if pixels > 2 * count * (COEFFICIENTS[-1] if name == palette_name else 1) + SPARE_PIXELS:
                 raise SceneError(f"its picture {name} is far too large for {count:,} Gaussians")
@@ -83,6 +82,15 @@ def _decode(manifest: Manifest, open_file: Callable[[str], IO[bytes]]) -> Gaussi
     return Gaussians.collect(
         count, _blocks(manifest, version, count, dict(zip(names, spread(load, names), strict=True)))
     )
+
+
+def _picture(stream: IO[bytes], name: str) -> Any:
+    from PIL import Image
+
+    try:
+        return Image.open(stream, formats=("WEBP", "PNG"))
+    except Image.DecompressionBombError:
+        raise SceneError(f"its picture {name} is too large to be opened") from None
 
 
 def _levels(group: Manifest, channels: int) -> np.ndarray:

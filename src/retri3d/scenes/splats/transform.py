@@ -1,8 +1,8 @@
 """Move Gaussians to another frame."""
 
 import numpy as np
-from jaxtyping import Float
 
+from retri3d.arrays import Float
 from retri3d.camera import unit
 from retri3d.scenes.splats.gaussians import Gaussians
 from retri3d.scenes.splats.harmonics import basis
@@ -32,7 +32,7 @@ def transformed(gaussians: Gaussians, matrix: Float[np.ndarray, "4 4"]) -> Gauss
     return Gaussians(means, quats, scales, gaussians.opacities, gaussians.colors, harmonics)
 
 
-def random_placement(rng: np.random.Generator) -> tuple[Float[np.ndarray, "4 4"], Float[np.ndarray, "3 3"]]:
+def random_placement(rng: "np.random.Generator") -> tuple[Float[np.ndarray, "4 4"], Float[np.ndarray, "3 3"]]:
     """Any turn, a scale of 0.01 to 100, and a move of some hundred scaled units; and the turn alone."""
     from scipy.spatial.transform import Rotation
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 
 import numpy as np
-from jaxtyping import Float32
 
+from retri3d.arrays import Float32
 from retri3d.camera import Camera, Vector, unit
 from retri3d.scenes import lanes
 from retri3d.scenes.lanes import WIDTH

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
 from scipy.ndimage import gaussian_filter
 from scipy.spatial import KDTree
 
+from retri3d.arrays import Float
 from retri3d.camera import Direction, Vector
 from retri3d.scenes.scene import Geometric, Surface
 

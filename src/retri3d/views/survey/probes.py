@@ -9,10 +9,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float32
 from numpy.typing import ArrayLike
 from scipy.ndimage import maximum_filter, uniform_filter
 
+from retri3d.arrays import Float32
 from retri3d.camera import Camera
 from retri3d.scenes.scene import Geometric
 from retri3d.views.survey.landmarks import Landmarks

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Float
 
+from retri3d.arrays import Float
 from retri3d.camera import Camera, Direction, directions_around, unit
 from retri3d.scenes.scene import Geometric
 from retri3d.views.survey.landmarks import Landmarks

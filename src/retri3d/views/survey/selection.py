@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from jaxtyping import Float, Float32
 
+from retri3d.arrays import Float, Float32
 from retri3d.views.survey.probes import Probe
 
 WIDE, CLOSE = 0.35, 1.25

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from jaxtyping import Float
 
+from retri3d.arrays import Float
 from retri3d.camera import Camera, Vector, directions_around, unit
 from retri3d.scenes.scene import Scene, is_geometric
 from retri3d.views.random_views import circling_cameras

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-from jaxtyping import Float
 
+from retri3d.arrays import Float
 from retri3d.atomic import replacing
 from retri3d.vision.encoder import Model
 from retri3d.vision.models import SHIPPED, fitted_path

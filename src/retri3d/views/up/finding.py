@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 
 import numpy as np
-from jaxtyping import Float
 
+from retri3d.arrays import Float
 from retri3d.camera import Camera, Direction, as_direction, unit
 from retri3d.scenes.scene import Scene, details_of
 from retri3d.views.observer import Observer
