@@ -31,7 +31,7 @@ SIZES = (16, 128, 2048)
 """Of the segments of each level."""
 STALE = 0.5
 """A segment is built again when it has lost this share of its scenes."""
-SHARE, SHARE_POWER = 0.2, 0.45
+SHARE, SHARE_POWER = 0.2, 0.6
 """The share of the lists that is scanned among SMALL scenes, and the power by which it falls with more."""
 SEVERAL_TERMS = 8
 """So many times as much is scanned for each of several terms, since the best scene need be among the best for none."""
@@ -101,7 +101,7 @@ class Index:
             given = set(unknown)
             for scanned in dict.fromkeys((min(share, 1), 1)) if usable else ():
                 # A small segment's lists are coarser.
-                parts = [(file, scanned * (indexed / (each.scenes or 1)) ** 0.25) for each, file in usable]
+                parts = [(file, scanned * (indexed / (each.scenes or 1)) ** 0.15) for each, file in usable]
                 found = [_scanned(parts, query) for query in queries]
                 for scene in shortlist(found, allowed):
                     if scene not in given:

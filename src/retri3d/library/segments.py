@@ -1,4 +1,4 @@
-"""One file of the index: the regions of a run of scenes, shortened to 128 bytes each, in inverted lists."""
+"""One file of the index: the regions of a run of scenes, shortened to 192 bytes each, in inverted lists."""
 
 import hashlib
 from collections.abc import Callable, Sequence
@@ -11,14 +11,14 @@ from faiss.contrib.ivf_tools import add_preassigned
 from retri3d.analysis.result import Regions
 from retri3d.arrays import Float32
 
-DIMENSIONS = 256
+DIMENSIONS = 384
 VIEW_BITS = 10
 """A vector's id is its scene's, then its view's number."""
 SAMPLED_SCENES, SAMPLES_A_LIST = 256, 32
 SPREAD = 0.3
 """Queries are taken to be like the vocabulary's names, plus this much of anything at all."""
-CODE_RANGE = 3.0
-"""In standard deviations."""
+CODE_RANGE = 5.5
+"""In standard deviations. It is wide, since the vectors that a query finds are those that stand out."""
 
 
 def build_segment(
