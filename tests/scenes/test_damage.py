@@ -38,6 +38,12 @@ def test_damage_gives_our_own_error_or_a_scene(samples, name, changes):
     try_damaged(*samples[name], changes)
 
 
+def test_gltf_positions_of_four_numbers_are_refused(samples, tmp_path):
+    (tmp_path / "a.glb").write_bytes(samples["scene.glb"][1].read_bytes().replace(b"VEC3", b"VEC4", 1))
+    with pytest.raises(retri3d.SceneError, match="damaged"):
+        retri3d.open_scene(tmp_path / "a.glb")
+
+
 @pytest.mark.parametrize("outside", ["../0_0/meta.json", "/etc/hostname", "C:\\meta.json", "0_0/../../x"])
 def test_a_manifest_cannot_reach_outside_its_folder(samples, tmp_path, outside):
     manifest = json.loads(samples["lod-meta.json"][1].read_text())

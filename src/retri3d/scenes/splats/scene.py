@@ -41,6 +41,9 @@ class SplatScene:
         environment: Gaussians | None = None,
     ) -> None:
         """`environment` is drawn, but is no part of the content. `linear_light` colours become sRGB after blending."""
+        shapes = [column.shape[1:] for column in gaussians.columns()]
+        if shapes[:5] != [(3,), (4,), (3,), (), (3,)] or len({len(column) for column in gaussians.columns()}) > 1:
+            raise SceneError("damaged: its Gaussians' attributes are of the wrong sizes")
         valid = gaussians.valid()
         self.gaussians = gaussians if valid.all() else gaussians[valid]
         invalid = len(gaussians) - len(self.gaussians)
