@@ -29,7 +29,7 @@ from measuring import parser, query_texts, timed
 
 SHIFT, KEPT_VIEWS = 0.3, 0.7
 AGREEMENT = 0.98
-SHARES = (0.002, 0.004, 0.008, 0.016, 0.032, 0.064, 0.128)
+SHARES = (0.004, 0.016, 0.032, 0.064, 0.128)
 PAPER_SCENES, PAPER_VECTORS, PAPER_WIDTH, PAPER_LISTS = 280, 10_050, 512, 1024
 FRESH = """
 import re, sys, retri3d

@@ -6,9 +6,9 @@ from retri3d.camera import Camera, Direction, Vector, directions_around, unit
 from retri3d.scenes.splats.scene import SplatScene
 from retri3d.views.survey.probes import SHARP, SIDE
 
-TRIED = 72
+TRIED = 96
 RISES = (-0.15, 0.8)
-DISTANCES = (1.8, 6.0)
+DISTANCES = (1.4, 5.0)
 FRAMES = (1.1, 2.6)
 """In radii of the thing: how far a camera stands, and half of what its picture spans there."""
 ALIKE = 6.0
@@ -30,7 +30,7 @@ def close_views(
     sides = directions_around(up, rng.random(TRIED), rng.uniform(*RISES, TRIED))
     sides[: TRIED // 6] = unit(unit(known.position - centre) + rng.normal(0, 0.25, (TRIED // 6, 3)))
     distances, frames = (
-        room**0.5 * DISTANCES[0] * (DISTANCES[1] / DISTANCES[0]) ** rng.random(TRIED),
+        DISTANCES[0] * (room**0.5 * DISTANCES[1] / DISTANCES[0]) ** rng.random(TRIED),
         room * rng.uniform(*FRAMES, TRIED),
     )
     aims, fovs = centre + rng.normal(0, 0.1 * radius, (TRIED, 3)), 2 * np.degrees(np.arctan(frames / distances))

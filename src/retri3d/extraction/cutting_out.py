@@ -28,8 +28,8 @@ from retri3d.scenes.srgb import to_srgb
 from retri3d.vision.models import load_encoder
 from retri3d.vision.vocabulary import load_vocabulary
 
-FIRST_VIEWS, ROUNDS = 3, (5, 6, 6)
-"""Each round's views are framed on what the last one found."""
+FIRST_VIEWS, VIEWS, LEAST_ROUNDS, MOST_ROUNDS, GROWTH = 3, 6, 3, 5, 1.2
+"""Each round's views are framed on what the last one found. While that grows, they leave room for more, and go on."""
 KNOWN = 0.5
 """Where close views match worse than this, the thing is known only by its surroundings: the next stand back."""
 TARGETS = 600
@@ -85,15 +85,19 @@ def thing_in(scene: SplatScene, known: Sequence[Camera], up: Direction, task: Ex
         task.near,
     )
     seed, rows, radius, room = np.median(targets, axis=0), np.empty(0, int), 0.0, 1.0
-    for count in ROUNDS:
-        centre = np.quantile(targets, [0.03, 0.97], axis=0).mean(axis=0)
+    for done in range(MOST_ROUNDS):
+        centre, before = np.quantile(targets, [0.03, 0.97], axis=0).mean(axis=0), radius
         least = max(LEAST_RADIUS * float(np.linalg.norm(centre - known[0].position)), 0.7 * radius)
         radius = max(float(np.quantile(np.linalg.norm(targets - centre, axis=1), 0.97)), least)
+        growing = bool(done) and radius > GROWTH * before
+        if done >= LEAST_ROUNDS and not growing:
+            break
+        radius *= GROWTH**growing
         if (
-            evidence.look(close_views(scene, targets, centre, radius, up, known[0], count, room, rng), centre, radius)
+            evidence.look(close_views(scene, targets, centre, radius, up, known[0], VIEWS, room, rng), centre, radius)
             < KNOWN
         ):
-            room *= 2
+            room = min(2 * room, 4)
         if len(found := segment(scene.gaussians, evidence.support, evidence.weight, seed, centre, radius, up)):
             rows, targets = found, means[found[_drawn(evidence.weight[found], rng)]].astype(np.float64)
     return rows if evidence.peak > ABSENT else rows[:0]

@@ -70,7 +70,7 @@ class Evidence:
             in_front = np.exp(-((np.maximum(depths - front[y, x], 0) / (THICKNESS * radius)) ** 4))
             self.support[rows] += support[rows] * in_front * (areas := (depths / camera.fx / self._unit) ** 2)
             self.weight[rows] += weight[rows] * areas
-        return float(np.median([best for *_, best in views])) / top
+        return float(np.quantile([best for *_, best in views], 0.75)) / top
 
 
 def _resized(values: np.ndarray | None, camera: Camera, way: Image.Resampling) -> np.ndarray:

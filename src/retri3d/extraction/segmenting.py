@@ -20,8 +20,10 @@ LARGEST = 0.6
 DOUBT, UNSEEN = 0.4, 0.01
 """The belief at which a cell is as likely of the thing as not, and the cost of taking in a cell that no view shows."""
 COLOR_SAY, COLOR_BINS = 0.3, 12
-PLANES, SLAB, LEAST_PLANE, CLEAR = 3, 0.04, 0.12, 0.6
+PLANES, SLAB, LEAST_PLANE, CLEAR = 4, 0.04, 0.08, 0.6
 """How many planes; their half thickness; their least share of the rest; and the share of the thing off them."""
+STRAY = 0.07
+"""No more of the thing's evidence lies beyond a floor or wall."""
 OUTSIZED = 5.0
 """Times the size of the thing's typical Gaussian."""
 UNITS = 1000
@@ -105,6 +107,7 @@ def _backdrop(points: np.ndarray, own: np.ndarray, other: np.ndarray, up: Direct
     offsets, tilt = np.einsum("ij,ij->i", a, normals), normals @ up
     heights, thing_heights = rest @ normals.T - offsets, thing @ normals.T - offsets
     fits = ((tilt > 0.95) | (np.abs(tilt) < 0.2)) & (np.mean(thing_heights > SLAB, axis=0) > CLEAR)
+    fits &= np.mean(thing_heights < -SLAB, axis=0) < STRAY
     unexplained = np.ones(len(rest), bool)
     for _ in range(PLANES):
         shares = (np.abs(heights[unexplained]) < SLAB).sum(axis=0) * fits / len(rest)

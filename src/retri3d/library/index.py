@@ -9,7 +9,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -31,9 +31,11 @@ SIZES = (16, 128, 2048)
 """Of the segments of each level."""
 STALE = 0.5
 """A segment is built again when it has lost this share of its scenes."""
-SHARE, SHARE_POWER = 0.2, 0.6
-"""The share of the lists that is scanned among SMALL scenes, and the power by which it falls with more."""
-SEVERAL_TERMS = 8
+SHARE, MOST_SCANNED = 0.16, 2000
+"""This share of the lists is scanned, up to the vectors of so many scenes. Texts lie far from every list's centre."""
+RIVALS, MOST_RIVALS = 250, 64
+"""For so many scenes in the index, one more of the likeliest is scored exactly."""
+SEVERAL_TERMS = 2
 """So many times as much is scanned for each of several terms, since the best scene need be among the best for none."""
 ABANDONED_SECONDS = 3600
 
@@ -79,7 +81,7 @@ class Index:
     def candidates(
         self, library: Transaction, queries: np.ndarray, allowed: Sequence[int] | None, share: float | None = None
     ) -> tuple[list[int], Iterator[int]]:
-        """The scenes that the index knows nothing of; and the others, likeliest first. Some of those may be gone."""
+        """The scenes to score in any case, such as those that are not indexed; and the rest, likeliest first."""
         segments = library.segments()
         indexed = sum(segment.scenes for segment in segments)
         if indexed <= SMALL or (allowed is not None and len(allowed) <= SMALL):
@@ -91,7 +93,7 @@ class Index:
         unknown = [
             scene for first, last in zip(edges[::2], edges[1::2], strict=True) for scene in library.ids(first, last)
         ]
-        share = (share or SHARE * (SMALL / indexed) ** SHARE_POWER) * (SEVERAL_TERMS if len(queries) > 1 else 1)
+        share = (share or min(SHARE, MOST_SCANNED / indexed)) * (SEVERAL_TERMS if len(queries) > 1 else 1)
         if allowed is not None:
             unknown, share = sorted(set(unknown) & set(allowed)), share * max(indexed / len(allowed), 1)
 
@@ -108,7 +110,7 @@ class Index:
                         given.add(scene)
                         yield scene
 
-        return unknown, likeliest()
+        return [*unknown, *islice(likely := likeliest(), min(indexed // RIVALS, MOST_RIVALS))], likely
 
     def update(self, names: Callable[[], np.ndarray], *, thorough: bool = False) -> list[str]:
         """Build whatever segments are missing, damaged, stale or due, and name their files."""

@@ -4,7 +4,7 @@ import { call } from "./api.js";
 import { fill, h, loading } from "./dom.js";
 
 const ROUGH = 128;
-const FINE = { splats: 768, field: 384 };
+const FINE = { splats: 1024, field: 384 };
 const KEYS = { ArrowLeft: [40, 0], ArrowRight: [-40, 0], ArrowUp: [0, 40], ArrowDown: [0, -40] };
 const MOVES = { w: [0, 0, 1], s: [0, 0, -1], a: [-1, 0, 0], d: [1, 0, 0], e: [0, 1, 0], q: [0, -1, 0] };
 
@@ -38,7 +38,9 @@ export function stage(api, viewpoint, poster) {
 }
 
 function frames(api, { camera, target, up, viewer }, poster, status) {
-  const fov = (360 / Math.PI) * Math.atan(camera.height / 2 / camera.fy);
+  // Frames are square, and are cropped to the screen's shape.
+  const widening = () => Math.max(picture.clientWidth / picture.clientHeight || 1, 1);
+  const fov = () => Math.min((360 / Math.PI) * Math.atan((widening() * camera.height) / 2 / camera.fy), 140);
   let away = sum(camera.position, times(target, -1));
   let wanted = null;
   let busy = false;
@@ -50,7 +52,7 @@ function frames(api, { camera, target, up, viewer }, poster, status) {
     busy = true;
     try {
       while (wanted) {
-        const json = { position: sum(target, away), target, fov, size: wanted };
+        const json = { position: sum(target, away), target, fov: fov(), size: wanted };
         wanted = null;
         const frame = await (await call(`${api}/frame`, { method: "POST", json })).blob();
         URL.revokeObjectURL(picture.src);
