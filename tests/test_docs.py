@@ -27,7 +27,7 @@ def commands(page):
     return [with_ray_address(shlex.split(line, comments=True)) for line in found]
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
 def test_the_commands_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, value in {"RETRI3D_LIBRARY": "library", "RETRI3D_MODEL": "toy"}.items():

@@ -40,7 +40,9 @@ class Worker:
 
         with self._lock:
             if self._executor is None:
-                self._executor = ProcessPoolExecutor(1, timeout=IDLE_SECONDS, initializer=_start)
+                # loky would take a model that is loaded for a leak, and start afresh.
+                settings = {"LOKY_MAX_MEMORY_LEAK_SIZE": "1e18"}
+                self._executor = ProcessPoolExecutor(1, timeout=IDLE_SECONDS, initializer=_start, env=settings)
             future = self._executor.submit(_run, os.getcwd(), function, *args)  # noqa: PTH109
             try:
                 return future.result()
