@@ -1,5 +1,6 @@
 """Turn what a user asks into vectors."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,10 @@ from retri3d.vision.vocabulary import load_vocabulary
 
 PHOTO_WEIGHT = 0.15
 """Pictures are far more alike than a picture and a text. This brings their scores to one scale."""
+
+
+_embedding = threading.Lock()
+"""One text keeps every core busy, and a server's many clients would otherwise starve an `add`."""
 
 
 @dataclass(frozen=True)
@@ -37,7 +42,9 @@ def text_terms(model: Model, texts: Sequence[str]) -> list[Term]:
     if not texts:
         return []
     readable = [text.encode(errors="replace").decode() for text in texts]
-    return [Term(vector, vector) for vector in load_text_encoder(model).embed(readable) - load_vocabulary(model).mean]
+    with _embedding:
+        vectors = load_text_encoder(model).embed(readable) - load_vocabulary(model).mean
+    return [Term(vector, vector) for vector in vectors]
 
 
 def picture_terms(model: Model, vectors: Float32[np.ndarray, "n d"]) -> list[Term]:

@@ -1,7 +1,6 @@
 """Find a model by name, load each of its sides once, and keep what was fitted for it."""
 
 import os
-import threading
 from functools import lru_cache
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -13,7 +12,6 @@ from retri3d.vision.encoder import Encoder, Model, TextEncoder
 DEFAULT_MODEL = "google/siglip2-base-patch16-224"
 ENTRY_POINTS = "retri3d.encoders"
 SHIPPED = Path(__file__).parent.parent / "fitted"
-_loading = threading.Lock()
 
 
 def find_model(name: str | None = None) -> Model:
@@ -37,13 +35,8 @@ def _encoder_on(model: Model, device: str) -> Encoder:
     return model.encoder()
 
 
-def load_text_encoder(model: Model) -> TextEncoder:
-    with _loading:  # A server's first searches come at once.
-        return _text_encoder(model)
-
-
 @lru_cache(maxsize=1)
-def _text_encoder(model: Model) -> TextEncoder:
+def load_text_encoder(model: Model) -> TextEncoder:
     return model.text_encoder()
 
 
