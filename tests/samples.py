@@ -41,11 +41,7 @@ def write_samples(folder):
     (folder / "streamed/lod-meta.json").write_text(json.dumps(tree))
     samples |= {name: (folder / "streamed", folder / "streamed" / name) for name in ("lod-meta.json", "0_0/meta.json")}
 
-    chunk = "".join(
-        f"property float {end}_{what}\n"
-        for what in ["x", "y", "z", "scale_x", "scale_y", "scale_z"]
-        for end in ("min", "max")
-    )
+    chunk = "".join(f"property float {end}_{what}\n" for what in RANGES for end in ("min", "max"))
     packed = "".join(f"property uint packed_{name}\n" for name in ("position", "rotation", "scale", "color"))
     header = f"ply\nformat binary_little_endian 1.0\nelement chunk 1\n{chunk}element vertex 8\n{packed}end_header\n"
     (folder / "a.compressed.ply").write_bytes(

@@ -31,3 +31,8 @@ class DeviceError(InputError):
 
 class LibraryError(Retri3dError):
     """A library that cannot be opened or cannot do what was asked."""
+
+
+def cause_of(error: BaseException) -> str:
+    """For a user to read. An error that is not ours also needs its type."""
+    return str(error) if isinstance(error, Retri3dError) else f"{type(error).__name__}: {error}"

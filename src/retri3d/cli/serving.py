@@ -1,6 +1,5 @@
 """`serve`."""
 
-import webbrowser
 from typing import Annotated
 
 import typer
@@ -29,6 +28,8 @@ def serve(
 
     Example: retri3d serve --open
     """
+    import webbrowser
+
     from retri3d.web.app import serve
 
     def announce(address: str) -> None:

@@ -58,6 +58,6 @@ def evaluate(plan: Plan, folder: Path, show: Show = lambda *_: None) -> Report:
         others = {
             path: known[path] for path in peers_among([path for path in known if known[path] or not plan.cameras])
         }
-        arguments = judged, plan.truth[1].absolute(), plan.depth_focal, others, sweep.model, sweep.noise, plan.seed
+        arguments = judged, plan.truth[1], plan.depth_focal, others, sweep.model, sweep.noise, plan.seed
         report["sparsification"] = worker.call("retri3d.evaluation.uncertainty:judge_uncertainty", *arguments)
     return report

@@ -31,10 +31,3 @@ class Extracted:
     gaussians: int
     bounds: list[list[float]]
     """The low and the high corner of the thing, in the scene's frame."""
-
-
-def extract(task: Extraction) -> Extracted:
-    """It loads the image tower."""
-    from retri3d.extraction.cutting_out import cut_out
-
-    return cut_out(task)

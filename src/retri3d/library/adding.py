@@ -9,7 +9,7 @@ from pathlib import Path
 from retri3d import worker
 from retri3d.analysis.options import peers_among
 from retri3d.analysis.task import Done, Task, carry_out
-from retri3d.errors import DeviceError, ModelError, Retri3dError, SceneError, StillChanging
+from retri3d.errors import DeviceError, ModelError, SceneError, StillChanging, cause_of
 from retri3d.library.estimate import estimate
 from retri3d.library.planning import Copy, Job, Request, identify, plan, relink
 from retri3d.library.report import AddReport, Progress
@@ -138,7 +138,7 @@ class Addition:
         if isinstance(error, StillChanging):
             self.report.waiting += keys
             return
-        cause = str(error) if isinstance(error, Retri3dError) else f"{type(error).__name__}: {error}"
+        cause = cause_of(error)
         cause = " ".join(cause.removeprefix(f"{keys[0]}: ").splitlines())
         with self.store.writing() as library:
             for key in keys:

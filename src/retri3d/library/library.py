@@ -225,7 +225,7 @@ class Library:
 
         `near` picks one of several such things, by a hit's position. `upright` stands it on the origin.
         """
-        from retri3d.extraction.task import Extraction, extract
+        from retri3d.extraction.task import Extraction
 
         key, path, model = scene_key(scene), arguments.splat_output(output, scene, force), self.model()
         with self.store.reading() as library:
@@ -234,9 +234,8 @@ class Library:
                 cameras = [library.view(entry.id, view).camera for view in range(entry.views)]
                 known = entry.digest, entry.up, cameras, library.regions(entry.id)
         (term,) = text_terms(model, [text])
-        return worker.call(
-            extract, Extraction(os.fspath(scene), text, term.vector, model, path, known, arguments.point(near), upright)
-        )
+        task = Extraction(os.fspath(scene), text, term.vector, model, path, known, arguments.point(near), upright)
+        return worker.call("retri3d.extraction.cutting_out:cut_out", task)
 
     def model(self) -> Model:
         """The one that the library's vectors are from, or will be."""

@@ -9,11 +9,11 @@ from itertools import islice
 
 import numpy as np
 
-from retri3d.analysis.places import Locator, Place
 from retri3d.analysis.result import Regions
 from retri3d.camera import Camera
 from retri3d.library.confidence import is_confident
 from retri3d.library.hit import Hit, Hits
+from retri3d.library.places import Locator, Place
 from retri3d.library.queries import Term
 from retri3d.library.ranking import BEST_VECTOR, Match, combined, matches_in
 from retri3d.library.tables import Transaction

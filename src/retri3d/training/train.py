@@ -14,11 +14,11 @@ from retri3d.captures.capture import Capture
 from retri3d.captures.layouts import open_capture
 from retri3d.errors import InputError
 from retri3d.scenes.outputs import FIELD_ENDING, IN_FOLDER, cameras_beside
+from retri3d.scenes.splats.writing import ENDINGS as SPLAT_ENDINGS
 from retri3d.training.curves import CURVES, draw_curves
 from retri3d.training.run import Report, Run, read_log
 from retri3d.training.settings import Settings
 
-SPLAT_ENDINGS = (".ply", ".spz")
 FOREIGN_ENDINGS = (".splat", ".ksplat", ".sog", ".glb", ".gltf", ".ingp", ".msgpack", ".pt", ".pth", ".ckpt", ".tar")
 
 

@@ -4,8 +4,10 @@ from typing import Annotated, Any
 
 from fastapi import Depends, HTTPException, Query, Request
 
+from retri3d.analysis.result import View
 from retri3d.library.entry import Entry
 from retri3d.library.library import Library
+from retri3d.library.tables import Transaction
 from retri3d.limits import MAX_TAGS
 
 
@@ -22,6 +24,13 @@ def entry_of(digest: str, library: TheLibrary) -> Entry:
         if entry := tables.entry_of(digest):
             return entry
     raise HTTPException(404, "the library has no such scene; it may have been removed or changed")
+
+
+def view_of(tables: Transaction, entry: Entry, view: int) -> View:
+    """The scene may have been removed since its entry was read."""
+    if not (0 <= view < entry.views and tables.digests([entry.id])):
+        raise HTTPException(404, f"its views are 0 to {entry.views - 1}")
+    return tables.view(entry.id, view)
 
 
 async def _filters(

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from retri3d.errors import Retri3dError
+from retri3d.errors import cause_of
 from retri3d.library.library import Library
 from retri3d.library.report import Progress
 from retri3d.scenes.names import base_name
@@ -53,5 +53,5 @@ class Jobs:
             )
             after()
         except Exception as error:  # The next job must still run.
-            job.problems = [str(error) if isinstance(error, Retri3dError) else f"{type(error).__name__}: {error}"]
+            job.problems = [cause_of(error)]
         job.done, job.state = job.total, "failed" if job.problems else "done"

@@ -3,11 +3,11 @@
 import hashlib
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 
 from retri3d.library.entry import Filter
 from retri3d.limits import MAX_UPLOAD_BYTES
-from retri3d.web.context import Filters, TheLibrary, TheScene, binary
+from retri3d.web.context import Filters, TheLibrary, TheScene, binary, view_of
 from retri3d.web.shapes import Answer, Overview, Page, Scene, Words
 
 router = APIRouter(tags=["scenes"])
@@ -58,9 +58,7 @@ def remove(entry: TheScene, library: TheLibrary) -> None:
 def picture(entry: TheScene, view: int, library: TheLibrary, request: Request) -> Response:
     """View 0 is the cover."""
     with library.store.reading() as tables:
-        if not (0 <= view < entry.views and tables.digests([entry.id])):
-            raise HTTPException(404, f"its views are 0 to {entry.views - 1}")
-        webp = tables.view(entry.id, view).picture
+        webp = view_of(tables, entry, view).picture
     mark = {"ETag": f'"{hashlib.sha256(webp).hexdigest()[:16]}"'}
     unchanged = request.headers.get("if-none-match") == mark["ETag"]
     return Response(None, 304, mark) if unchanged else Response(webp, headers=mark, media_type="image/webp")

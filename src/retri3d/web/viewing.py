@@ -13,7 +13,7 @@ from typing import Annotated
 from urllib.parse import urlencode
 
 import numpy as np
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import FileResponse
 from starlette.background import BackgroundTask
 
@@ -22,7 +22,7 @@ from retri3d.errors import InputError
 from retri3d.library.entry import Entry
 from retri3d.library.library import Library
 from retri3d.scenes.names import OBJECT_PREFIX, base_name
-from retri3d.web.context import TheLibrary, TheScene, binary
+from retri3d.web.context import TheLibrary, TheScene, binary, view_of
 from retri3d.web.shapes import Answer, Look, Number, Viewpoint, Wanted
 from retri3d.worker import Worker
 
@@ -40,9 +40,7 @@ VIEWER_POLICY = (
 def _view(library: Library, entry: Entry, view: int) -> tuple[Camera, Vector]:
     """A stored camera, and a point ahead of it on the scene."""
     with library.store.reading() as tables:
-        if not (0 <= view < entry.views and tables.digests([entry.id])):
-            raise HTTPException(404, f"its views are 0 to {entry.views - 1}")
-        camera, regions = tables.view(entry.id, view).camera, tables.regions(entry.id)
+        camera, regions = view_of(tables, entry, view).camera, tables.regions(entry.id)
     depths = regions.offsets[regions.views == view] @ camera.forward
     depths = depths[depths > 0]
     return camera, camera.position + camera.forward * (float(np.median(depths)) if len(depths) else 1.0)

@@ -181,6 +181,7 @@ def test_the_real_lego_checkpoint_draws_its_test_photo(shared):
 
 def test_a_field_is_surveyed_and_its_hits_have_positions(tmp_path):
     library = Library(tmp_path, model="toy")
-    assert library.add(TINY_NERFACTO, views=3).failed == {}
+    report = library.add(TINY_NERFACTO, views=3)
+    assert (report.added, report.failed) == ([str(TINY_NERFACTO)], {})
     assert [(entry.format, entry.up, entry.gaussians) for entry in library.scenes()] == [("nerfacto", (0, 0, 1), None)]
     assert np.isfinite(library.search("red")[0].position).all()

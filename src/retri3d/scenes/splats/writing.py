@@ -49,16 +49,13 @@ def write_ply(path: Path, gaussians: Gaussians, antialiased: bool = False) -> No
         SCALE: np.log(np.maximum(gaussians.scales, 1e-20)),
         ROTATION: gaussians.quats,
     }
-    kinds = {
-        name: "double" if names is POSITION and _needs_doubles(gaussians) else "float"
-        for names in groups
-        for name in names
-    }
+    doubles = _needs_doubles(gaussians)
+    kinds = {name: "double" if names is POSITION and doubles else "float" for names in groups for name in names}
     properties = "".join(f"property {kind} {name}\n" for name, kind in kinds.items())
     mode = "comment SplatRenderMode: mip\n" * antialiased
     header = f"ply\nformat binary_little_endian 1.0\n{mode}element vertex {len(gaussians)}\n{properties}end_header\n"
     means, *others = groups.values()
-    parts = np.ascontiguousarray(means, "<f8" if kinds["x"] == "double" else "<f4"), np.hstack(others, dtype="<f4")
+    parts = np.ascontiguousarray(means, "<f8" if doubles else "<f4"), np.hstack(others, dtype="<f4")
     with path.open("wb") as stream:
         stream.write(header.encode())
         np.hstack([np.ascontiguousarray(part).view("<u4") for part in parts]).tofile(stream)

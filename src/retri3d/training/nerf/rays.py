@@ -66,6 +66,10 @@ class Rays:
     def __getitem__(self, rows: np.ndarray | slice) -> Self:
         return type(self)(self.starts[rows], self.spans[rows], self.colors[rows], self.alphas[rows])
 
+    def error(self, colors: Tensor, light: Tensor, behind: Tensor) -> Tensor:
+        """The mean squared error of a rendering, when it and the photos are both laid on `behind`."""
+        return (colors - self.colors + (light + self.alphas - 1) * behind).square().mean()
+
 
 class EmptySpace(nn.Module):
     """Where the density's ReLU is shut, a sample adds neither colour nor gradient, so the network need not be asked."""

@@ -110,7 +110,7 @@ class Trainer:
         )
         with self._precision():
             colors, light, dense = render_rays(self.network, self._table, rays, self._empty)
-        error = (colors - rays.colors + (light + rays.alphas - 1) * behind).square().mean()
+        error = rays.error(colors, light, behind)
         error.backward()
         self._errors.append(error.item())
         if not math.isfinite(self._errors[-1]):
@@ -165,7 +165,7 @@ class Trainer:
         parts = [render_rays(self.network, self._table, rays[at : at + 64], None)[:2] for at in range(0, len(rays), 64)]
         self.network.train()
         colors, light = map(torch.cat, zip(*parts, strict=True))
-        error = (colors - rays.colors + (light + rays.alphas - 1) * light.new_tensor(self._background)).square().mean()
+        error = rays.error(colors, light, light.new_tensor(self._background))
         quality = -10 * math.log10(float(error) + 1e-10)
         epoch = self._run.step * BATCH / sum(shot.rgb.size // 3 for shot in self._shots)
         if resolution_share(self._run.progress) == 1 and self.patience.improved(quality, epoch):

@@ -41,7 +41,7 @@ class Cloud:
 
     def __init__(self, rows: Rows, origin: Vector, near: float, moments: tuple[Rows, Rows] | None = None) -> None:
         """`moments` are Adam's. Drawing is quickest where neighbours lie together."""
-        self.count, self.origin = len(rows), origin
+        self.count = len(rows)
         self.values = _blocked(rows)
         self._means, self._squares = map(_blocked, moments or (np.zeros_like(rows),) * 2)
         self.gradient = _blocked(np.zeros_like(rows))

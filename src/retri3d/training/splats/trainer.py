@@ -62,7 +62,8 @@ class Trainer:
         self._shots = spread(lambda photo: photo.load(run.settings.size, at_most=USUAL_SIDE), capture.train)
         self.cameras = [shot.camera for shot in self._shots]
         self._extent = extent_of(capture, self.cameras)
-        self._recipe = recipe_for(len(self._shots), self._shots[0].rgb.size // 3, has_silhouettes(self._shots))
+        silhouettes = has_silhouettes(self._shots)
+        self._recipe = recipe_for(len(self._shots), self._shots[0].rgb.size // 3, silhouettes)
         run.plan(self._recipe.steps, self._recipe.most_steps)
         self._coarse: dict[int, list[Shot]] = {1: self._shots}
         self._errors: list[float] = []
@@ -71,13 +72,13 @@ class Trainer:
             self._set(state["rows"], (state["means"], state["squares"]))
             self._strain[:], self._first_count = state["strain"], int(state["first_count"][0])
         else:
-            rows = rows_of(self._start(), self._extent.centre)
+            rows = rows_of(self._start(silhouettes), self._extent.centre)
             self._set(rows[self._order(rows)])
             self._first_count = len(rows)
 
-    def _start(self) -> Gaussians:
+    def _start(self, silhouettes: bool) -> Gaussians:
         recipe, rng = self._recipe, self._run.rng()
-        find = hull_points if has_silhouettes(self._shots) else stereo_points
+        find = hull_points if silhouettes else stereo_points
         points, colors = find(self._shots, self._extent, recipe.start, rng)
         if len(points) < LEAST_POINTS:
             raise CaptureError("the photos' silhouettes have nothing in common; their poses must be wrong")
