@@ -12,7 +12,7 @@ from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["retri3d"], exclude=["retri3d.scenes.lanes"]):
+with atheris.instrument_imports(include=["retri3d"], exclude=["retri3d.lanes"]):
     from retri3d.scenes import formats  # Kernels are imported later, and so stay as Numba needs them.
 
 from samples import try_damaged, write_samples

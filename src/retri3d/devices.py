@@ -1,6 +1,7 @@
 """Where PyTorch runs. Only a process that is to load it may ask."""
 
 from functools import cache
+from importlib.metadata import version
 from typing import Any
 
 from retri3d.errors import DeviceError
@@ -22,8 +23,10 @@ def chosen_device() -> str:
 
 def accelerator() -> Any:
     """The GPU in use, or None."""
-    device = None if _chosen == "cpu" else device_named(_chosen)
-    return None if device is None or device.type == "cpu" else device
+    if _chosen == "cpu" or (_chosen == "auto" and version("torch").endswith("+cpu")):
+        return None
+    device = device_named(_chosen)
+    return None if device.type == "cpu" else device
 
 
 @cache

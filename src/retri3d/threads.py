@@ -27,3 +27,9 @@ def spread(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Re
     items = list(items)
     run = _pool.map if available() > 1 and len(items) > 1 else map
     return list(run(function, items))
+
+
+def in_parts(count: int, work: Callable[[int, int], None], least: int = 1024) -> None:
+    """Call `work` on every core with the start and the end of ranges that make up `count`, each at `least` so long."""
+    stride = max(least, -(-count // (4 * available() if available() > 1 else 1)))
+    spread(lambda first: work(first, min(first + stride, count)), range(0, count, stride))

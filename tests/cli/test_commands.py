@@ -81,7 +81,9 @@ def test_mistakes_get_their_status_and_cause(run, command, status, message):
 
 
 def test_eval_sweeps_resumes_and_equals_add(run, tmp_path):
-    (tmp_path / "queries.csv").write_text("query,scenes\nred,red\nblue,blue\npurple,\n")
+    (tmp_path / "queries.csv").write_text(
+        "query,scenes\nred,red\nblue,blue\n" + "".join(f"no {n},\n" for n in range(20))
+    )
     (tmp_path / "truth").mkdir()
     cameras = [facing_origin([x, -2.5, 1.5]) for x in (-1, 0, 1)]
     for name in ("red.json", "blue.json", "truth/cameras.json"):
@@ -96,7 +98,7 @@ def test_eval_sweeps_resumes_and_equals_add(run, tmp_path):
     report = json.loads(out)
     survey, training = report["settings"]["survey-4"], report["settings"]["training-4"]
     assert (report["seed"], report["model"], survey["kinds"]["all"]["P@1"]["value"]) == (0, "toy:", 100)
-    assert [answer["rank"] for answer in survey["answers"]] == [1, 1, None]
+    assert [answer["rank"] for answer in survey["answers"]] == [1, 1, *[None] * 20]
     assert training["coverage"]["%Train"] == 100 > survey["coverage"]["%Train"]
     assert set(report["sparsification"]["depth"]) == {"noise Gaussian", "random", "linear classifier", "splat size"}
     assert "P@1 by ranking" in run(command)[1]

@@ -13,6 +13,8 @@ import transformers
 
 from retri3d import Library, ModelError
 from retri3d.camera import unit
+from retri3d.vision import image_tower
+from retri3d.vision.fixed_point import fixed_point_linear
 from retri3d.vision.models import DEFAULT_MODEL, find_model
 
 from made import write_balls
@@ -46,6 +48,30 @@ def test_siglip_gives_the_stock_vectors():
         assert encoding.masks[0].all()
         assert encoding.vectors[0] @ wanted > 0.998
         assert len(encoding.vectors) == len(encoding.masks) > 50
+
+
+def test_small_pictures_and_the_gpus_layers_give_the_stock_activations(monkeypatch):
+    model, pictures = find_model(), pictures_of(112)
+    stock = transformers.SiglipVisionModel.from_pretrained(model.folder)
+    with torch.inference_mode():
+        pixels = torch.tensor(pictures / 127.5 - 1, dtype=torch.float32).permute(0, 3, 1, 2)
+        wanted = stock(pixels, interpolate_pos_encoding=True, output_hidden_states=True).hidden_states[4].numpy()
+    found = model.encoder().activations(pictures, 4).reshape(wanted.shape)
+    assert np.linalg.norm(found - wanted) < 0.005 * np.linalg.norm(wanted)
+    monkeypatch.setenv("RETRI3D_FLOAT32", "1")
+    for device in (None, torch.device("cpu")):
+        monkeypatch.setattr(image_tower, "accelerator", lambda device=device: device)
+        np.testing.assert_allclose(model.encoder().activations(pictures, 4).reshape(wanted.shape), wanted, atol=1e-3)
+
+
+@pytest.mark.parametrize("shape", [(1, 1, 1), (7, 33, 17), (13, 4304, 40)])
+def test_whole_numbers_neither_overflow_nor_clip(shape):
+    (rows, inputs, outputs), rng = shape, np.random.default_rng(0)
+    x, weights = rng.normal(size=(rows + 3, inputs)), rng.normal(size=(outputs, inputs))
+    x[0], x[1], x[2, 0], weights[0] = 1e6, 0, 1e4, -3
+    biases = rng.normal(size=outputs)
+    error = fixed_point_linear(weights, biases, None)(x) - (x @ weights.T + biases)
+    assert (abs(error) < 1e-6 + 2e-3 * np.outer(np.linalg.norm(x, axis=1), np.linalg.norm(weights, axis=1))).all()
 
 
 @pytest.fixture(scope="module", params=["safetensors", "pickle"])

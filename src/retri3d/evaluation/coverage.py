@@ -8,8 +8,8 @@ import numpy as np
 
 from retri3d.arrays import Bool
 from retri3d.camera import Camera, Vector
+from retri3d.lanes import kernel, step
 from retri3d.scenes.formats import open_scene
-from retri3d.scenes.lanes import kernel, step
 from retri3d.scenes.scene import Geometric, is_geometric, training_cameras
 from retri3d.threads import spread
 from retri3d.views.random_views import reach

@@ -22,6 +22,7 @@ from retri3d.library.queries import Term, picture_terms, text_terms
 from retri3d.library.report import AddReport, Progress
 from retri3d.library.store import Store
 from retri3d.library.tables import Transaction
+from retri3d.limits import MAX_TERMS
 from retri3d.scenes.names import PathLike, is_gone, is_under, scene_key
 from retri3d.vision.encoder import Model
 from retri3d.vision.models import find_model
@@ -180,6 +181,8 @@ class Library:
         texts, avoided, wanted = arguments.texts(text), arguments.texts(avoid), Filter(**filters)
         if not texts and photo is None:
             raise InputError("a search needs a text or a photo")
+        if (count := len(texts + avoided)) > MAX_TERMS:
+            raise InputError(f"the search has {count:,} texts; the limit is {MAX_TERMS}")
         arguments.check_count(k)
         with self.store.reading() as library:
             if library.model() is None:

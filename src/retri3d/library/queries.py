@@ -8,7 +8,7 @@ import numpy as np
 
 from retri3d.arrays import Float32
 from retri3d.errors import InputError
-from retri3d.limits import MAX_QUERY_CHARACTERS, MAX_TERMS
+from retri3d.limits import MAX_QUERY_CHARACTERS
 from retri3d.vision.encoder import Model
 from retri3d.vision.models import load_text_encoder
 from retri3d.vision.vocabulary import load_vocabulary
@@ -32,8 +32,6 @@ class Term:
 
 
 def text_terms(model: Model, texts: Sequence[str]) -> list[Term]:
-    if len(texts) > MAX_TERMS:
-        raise InputError(f"the search has {len(texts):,} texts; the limit is {MAX_TERMS}")
     for text in texts:
         if not isinstance(text, str) or not text.strip():
             raise InputError(f"a query must be some text, not {text!r}")

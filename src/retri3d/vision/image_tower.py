@@ -1,45 +1,34 @@
-"""The image side of SigLIP and CLIP, through transformers."""
+"""The image side of SigLIP and CLIP."""
 
+import math
 import os
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-import torch
-import transformers
-from torch.nn.functional import layer_norm, normalize
+from threadpoolctl import ThreadpoolController
 
-from retri3d.arrays import Float32
+from retri3d.arrays import Bool, Float32
+from retri3d.camera import unit
 from retri3d.devices import accelerator
-from retri3d.errors import InputError, ModelError
+from retri3d.errors import InputError
+from retri3d.threads import available, spread
+from retri3d.vision import fixed_point
 from retri3d.vision.checkpoint import Checkpoint
 from retri3d.vision.encoder import Encoding, Glance, Pictures
 from retri3d.vision.regions import CONTEXT, window_masks
+from retri3d.vision.transformer import Tokens, Transformer, float_linear, standardised
 
-TOKENS_A_BATCH, TOKENS_A_GPU_BATCH = 800, 12_800
+if TYPE_CHECKING:
+    from retri3d.vision.accelerated import AcceleratedLayers
+
+TOKENS_A_BATCH, TOKENS_A_GPU_BATCH = 300, 6_400
 KINSHIP, KINSHIP_PATCHES = 8.0, 3.0
+CUBIC = -0.75
+"""The slope that PyTorch's bicubic kernel has at 1."""
 
-
-def precision() -> torch.dtype:
-    """Half on a GPU. A processor that computes in bfloat16 is three times as fast in it, and others far slower."""
-    if os.environ.get("RETRI3D_FLOAT32"):
-        return torch.float32
-    native = torch.cpu._is_avx512_bf16_supported() and torch.backends.mkldnn.is_available()
-    return torch.float16 if accelerator() else torch.bfloat16 if native else torch.float32
-
-
-def _load(kind: Any, checkpoint: Checkpoint, **settings: Any) -> Any:
-    transformers.logging.set_verbosity_error()  # It would list every weight of the text side as unexpected.
-    transformers.logging.disable_progress_bar()
-    try:
-        network, report = kind.from_pretrained(
-            checkpoint.folder, dtype=precision(), output_loading_info=True, **settings
-        )
-    except Exception as error:  # Each weight format has its own errors.
-        raise ModelError(f"{checkpoint.name} cannot be loaded: {str(error).splitlines()[0]}") from error
-    if report["missing_keys"]:
-        raise ModelError(f"{checkpoint.name} lacks weights, such as {min(report['missing_keys'])}")
-    return network.eval().to(accelerator() or "cpu")
+Result = TypeVar("Result")
 
 
 class _Tower:
@@ -47,68 +36,110 @@ class _Tower:
 
     noise_layer: int
 
-    def __init__(self, checkpoint: Checkpoint, network: Any) -> None:
-        self._vision = getattr(network, "vision_model", network)
-        self.size: int = network.config.image_size
-        self.depth: int = network.config.num_hidden_layers
-        self._patch: int = network.config.patch_size
-        self._device, self._batch = network.device, TOKENS_A_GPU_BATCH if accelerator() else TOKENS_A_BATCH
+    def __init__(self, checkpoint: Checkpoint) -> None:
+        self._checkpoint, self._exact = checkpoint, bool(os.environ.get("RETRI3D_FLOAT32"))
+        self._in_floats = self._exact or not fixed_point.is_faster()
+        linear = float_linear if self._in_floats else fixed_point.fixed_point_linear
+        self._network = network = Transformer(checkpoint, "vision", linear)
+        self.size: int = network.config["image_size"]
+        self.depth = network.depth
+        self._patch = network.weights["embeddings.patch_embedding.weight"].shape[-1]
+        self._positions = network.weights["embeddings.position_embedding.weight"]
         preprocessing = checkpoint.read("preprocessor_config.json")
-        self._mean, self._deviation = (torch.tensor(preprocessing[f"image_{name}"]) * 255 for name in ("mean", "std"))
+        self._mean, self._deviation = (np.float32(preprocessing[f"image_{name}"]) * 255 for name in ("mean", "std"))
+        self._pools = ThreadpoolController()
 
-    def _enter(self, tokens: torch.Tensor) -> torch.Tensor:
-        return tokens
+    @cached_property
+    def _accelerated(self) -> "AcceleratedLayers | None":
+        if not (device := accelerator()):
+            return None
+        from retri3d.vision.accelerated import AcceleratedLayers
 
-    def _pool(self, tokens: torch.Tensor) -> torch.Tensor:
+        return AcceleratedLayers(self._checkpoint, device, "float32" if self._exact else "float16")
+
+    def _enter(self, patches: Tokens) -> Tokens:
+        return patches + _resampled(self._positions, math.isqrt(patches.shape[1]))
+
+    def _pool(self, tokens: Tokens) -> Float32[np.ndarray, "n d"]:
         raise NotImplementedError
 
-    def _run(self, pictures: Pictures, last: int) -> Iterator[list[torch.Tensor]]:
-        """For each batch, the tokens after each layer up to `last`."""
-        for batch in torch.tensor(pictures).split(max(1, self._batch * self._patch**2 // pictures.shape[1] ** 2)):
-            pixels = ((batch - self._mean) / self._deviation).permute(0, 3, 1, 2).to(self._device)
-            tokens = self._enter(self._vision.embeddings(pixels, interpolate_pos_encoding=True))
-            yield [tokens := block(tokens, None) for block in self._vision.encoder.layers[:last]]
+    def _embedded(self, pictures: Pictures) -> Tokens:
+        patch, side = self._patch, pictures.shape[1] // self._patch
+        pixels = (pictures[:, : side * patch, : side * patch] - self._mean) / self._deviation
+        patches = pixels.reshape(-1, side, patch, side, patch, 3).transpose(0, 1, 3, 5, 2, 4)
+        return self._enter(
+            self._network.linear(patches.reshape(len(pictures), side**2, -1), "embeddings.patch_embedding.")
+        )
 
-    def _grid(self, layers: list[torch.Tensor], layer: int, pictures: Pictures) -> np.ndarray:
+    def _run(self, pictures: Pictures, last: int, finish: Callable[[list[Tokens]], list[Result]]) -> list[Result]:
+        """`finish` gets, for each batch, the tokens after each layer up to `last`."""
+        gpu = self._accelerated if len(pictures) > 1 else None  # One picture is encoded sooner than PyTorch loads.
+
+        def encode(batch: Pictures) -> list[Result]:
+            tokens = self._embedded(batch)
+            return finish(
+                gpu(tokens, last) if gpu else [tokens := self._network.layer(tokens, index) for index in range(last)]
+            )
+
+        a_batch = max((TOKENS_A_GPU_BATCH if gpu else TOKENS_A_BATCH) // (pictures.shape[1] // self._patch) ** 2, 1)
+        # Each core takes batches of its own. A single picture that is left over is shared out layer by layer.
+        cores = 1 if gpu else available()
+        shared = len(pictures) % cores == 1
+        own, rest = np.split(pictures, [len(pictures) - shared])
+        batches = np.array_split(own, min(-(-len(own) // (a_batch * cores)) * cores, len(own))) if len(own) else []
+        with self._pools.limit(limits=1, user_api="blas"):
+            results = list(map(encode, batches)) if gpu else spread(encode, batches)
+        with self._pools.limit(limits=cores if self._in_floats else 1, user_api="blas"):
+            return [each for batch in results for each in batch] + (encode(rest) if shared else [])
+
+    def _checked(self, layer: int) -> int:
         if not 1 <= layer <= self.depth:
             raise InputError(f"the model has layers 1 to {self.depth}, not {layer}")
-        side = pictures.shape[1] // self._patch
-        return layers[layer - 1][:, -(side**2) :].unflatten(1, (side, side)).float().cpu().numpy()
+        return layer
 
-    @torch.inference_mode()
     def activations(self, pictures: Pictures, layer: int) -> Float32[np.ndarray, "n h w c"]:
-        return np.concatenate([self._grid(layers, layer, pictures) for layers in self._run(pictures, layer)])
+        return np.array(self._run(pictures, self._checked(layer), lambda layers: list(_grid(layers[-1]))))
 
-    @torch.inference_mode()
     def glance(self, pictures: Pictures, layer: int) -> list[Glance]:
-        glances: list[Glance] = []
-        for layers in self._run(pictures, self.depth):
-            vectors = normalize(self._pool(layers[-1]).float(), dim=-1)
-            means = [
-                layer_norm(tokens.float(), tokens.shape[-1:]).mean(dim=1) for tokens in layers[self.depth // 4 :: 2]
-            ]
-            gists = torch.cat([*means, vectors], dim=1)
-            glances += map(Glance, self._grid(layers, layer, pictures), vectors.cpu().numpy(), gists.cpu().numpy())
-        return glances
+        def glances(layers: list[Tokens]) -> list[Glance]:
+            vectors = unit(self._pool(layers[-1]))
+            means = [standardised(tokens).mean(axis=1) for tokens in layers[self.depth // 4 :: 2]]
+            return list(map(Glance, _grid(layers[self._checked(layer) - 1]), vectors, np.hstack([*means, vectors])))
+
+        return self._run(pictures, self.depth, glances)
+
+
+def _grid(tokens: Tokens) -> Float32[np.ndarray, "n h w c"]:
+    """Without a class token."""
+    side = math.isqrt(tokens.shape[1])
+    return tokens[:, -(side**2) :].reshape(len(tokens), side, side, -1)
+
+
+def _resampled(positions: Float32[np.ndarray, "patches c"], side: int) -> Float32[np.ndarray, "side*side c"]:
+    """For another size of picture, as transformers does it: bicubic, without antialiasing."""
+    if (stored := math.isqrt(len(positions))) == side:
+        return positions
+    taps = np.arange(-2, stored + 2)
+    gaps = np.abs((np.arange(side)[:, None] + 0.5) * stored / side - 0.5 - taps).clip(max=2)
+    weights = np.where(gaps < 1, ((CUBIC + 2) * gaps - CUBIC - 3) * gaps**2 + 1, CUBIC * (gaps - 1) * (gaps - 2) ** 2)
+    matrix = (weights @ np.eye(stored)[taps.clip(0, stored - 1)]).astype(np.float32)
+    return (matrix @ (matrix @ positions.reshape(stored, -1)).reshape(side, stored, -1)).reshape(side**2, -1)
 
 
 class ClipTower(_Tower):
     """One vector a picture (the paper's B.2)."""
 
     def __init__(self, checkpoint: Checkpoint) -> None:
-        # The projection's true size is stated for the whole model only.
-        config = transformers.CLIPConfig.from_pretrained(checkpoint.folder)
-        config.vision_config.projection_dim = config.projection_dim
-        network = _load(transformers.CLIPVisionModelWithProjection, checkpoint, config=config.vision_config)
-        super().__init__(checkpoint, network)
-        self._projection = network.visual_projection
+        super().__init__(checkpoint)
+        self._first = self._network.weights["embeddings.class_embedding"] + self._positions[0]
+        self._positions = self._positions[1:]
         self.noise_layer = max(1, self.depth - 1)  # The last layer's patches are never trained (A.2).
 
-    def _enter(self, tokens: torch.Tensor) -> torch.Tensor:
-        return self._vision.pre_layrnorm(tokens)
+    def _enter(self, patches: Tokens) -> Tokens:
+        return self._network.normalise(np.insert(super()._enter(patches), 0, self._first, axis=1), "pre_layrnorm.")
 
-    def _pool(self, tokens: torch.Tensor) -> torch.Tensor:
-        return self._projection(self._vision.post_layernorm(tokens[:, 0]))
+    def _pool(self, tokens: Tokens) -> Float32[np.ndarray, "n d"]:
+        return self._network.linear(self._network.normalise(tokens[:, 0], "post_layernorm."), "visual_projection.")
 
     def encode(self, pictures: Pictures) -> list[Encoding]:
         return [Encoding(glance.vector[None], np.ones((1, 1, 1), bool)) for glance in self.glance(pictures, self.depth)]
@@ -122,38 +153,35 @@ class SiglipTower(_Tower):
     """
 
     def __init__(self, checkpoint: Checkpoint) -> None:
-        super().__init__(checkpoint, _load(transformers.SiglipVisionModel, checkpoint))
+        super().__init__(checkpoint)
         self.noise_layer = max(1, self.depth // 3)
 
-    def _pool(self, tokens: torch.Tensor) -> torch.Tensor:
-        return self._vision.head(self._vision.post_layernorm(tokens))
+    def _pool(self, tokens: Tokens) -> Float32[np.ndarray, "n d"]:
+        return self._regions(tokens, np.ones((1, tokens.shape[1]), bool))[:, 0]
 
-    def _pool_regions(self, tokens: torch.Tensor, masks: np.ndarray) -> torch.Tensor:
-        head, patches = self._vision.head, self._vision.post_layernorm(tokens)[None]
-        hidden = torch.from_numpy(~masks.reshape(len(masks), -1)).to(tokens.device)
-        probes = head.probe.expand(1, len(masks), -1)
-        pooled = head.attention(probes, patches, patches, attn_mask=hidden, need_weights=False)[0][0]
-        return normalize((pooled + head.mlp(head.layernorm(pooled))).float(), dim=-1)
+    def _regions(self, tokens: Tokens, masks: Bool[np.ndarray, "regions ..."]) -> Float32[np.ndarray, "n regions d"]:
+        network = self._network
+        inputs = np.insert(network.normalise(tokens, "post_layernorm."), 0, network.weights["head.probe"][0], axis=1)
+        queries, keys, values = np.split(network.linear(inputs, "head.attention.in_proj_"), 3, axis=2)
+        mixed = network.attend(queries[:, :1], keys[:, 1:], values[:, 1:], masks.reshape(len(masks), -1))
+        return unit(network.with_mlp(network.linear(mixed, "head.attention.out_proj."), "head.layernorm.", "head.mlp."))
 
-    @torch.inference_mode()
     def patches(self, pictures: Pictures) -> Float32[np.ndarray, "n h w d"]:
         """Each patch as a region by itself, averaged with near patches that look like it to an early layer."""
-        side = pictures.shape[1] // self._patch
-        batches, masks = self._run(pictures, self.depth), np.eye(side**2, dtype=bool)
-        places = torch.cartesian_prod(*[torch.arange(float(side), device=self._device)] * 2)
-        nearness, vectors = -0.5 * (torch.cdist(places, places) / KINSHIP_PATCHES) ** 2, []
-        for layers in batches:
-            for early, tokens in zip(layers[self.noise_layer - 1].float(), layers[-1], strict=True):
-                looks = layer_norm(early, early.shape[-1:])
-                looks = normalize(looks - looks.mean(dim=0), dim=-1)
-                alike = (looks @ looks.T).fill_diagonal_(-1)
-                alike.diagonal().copy_(alike.amax(dim=1))
-                vectors.append((KINSHIP * alike + nearness).softmax(dim=1) @ self._pool_regions(tokens, masks))
-        return torch.stack(vectors).unflatten(1, (side, side)).cpu().numpy()
+        places = np.indices((pictures.shape[1] // self._patch,) * 2, np.float32).reshape(2, -1)
+        nearness = -0.5 * ((places[:, None] - places[..., None]) ** 2).sum(axis=0) / KINSHIP_PATCHES**2
+        own = np.eye(len(nearness), dtype=bool)
 
-    @torch.inference_mode()
+        def averaged(layers: list[Tokens]) -> list[np.ndarray]:
+            looks = standardised(layers[self.noise_layer - 1])
+            looks = unit(looks - looks.mean(axis=1, keepdims=True))
+            alike = np.where(own, -1, looks @ looks.swapaxes(1, 2))
+            kinship = np.exp(KINSHIP * np.where(own, alike.max(axis=2, keepdims=True), alike) + nearness.clip(-40))
+            return list(_grid(kinship / kinship.sum(axis=2, keepdims=True) @ self._regions(layers[-1], own)))
+
+        return np.array(self._run(pictures, self.depth, averaged))
+
     def encode(self, pictures: Pictures) -> list[Encoding]:
         masks = window_masks(pictures.shape[1] // self._patch)
-        batches = self._run(pictures, self.depth)
-        pooled = (self._pool_regions(tokens, masks) for layers in batches for tokens in layers[-1])
-        return [Encoding(normalize(each + CONTEXT * each[0], dim=-1).cpu().numpy(), masks) for each in pooled]
+        pooled = self._run(pictures, self.depth, lambda layers: list(self._regions(layers[-1], masks)))
+        return [Encoding(unit(each + CONTEXT * each[0]), masks) for each in pooled]

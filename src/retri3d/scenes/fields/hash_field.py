@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from retri3d.errors import SceneError
+from retri3d.lanes import kernel
 from retri3d.scenes.fields.hash_grid import HashGrid
 from retri3d.scenes.fields.network import Network, Rows
 from retri3d.scenes.fields.volume import Values
-from retri3d.scenes.lanes import kernel
 from retri3d.scenes.scene import Bounds
 from retri3d.scenes.splats import harmonics
 from retri3d.scenes.splats.gaussians import C0

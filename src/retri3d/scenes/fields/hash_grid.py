@@ -7,8 +7,8 @@ import numpy as np
 
 from retri3d.arrays import Float32, Int64
 from retri3d.errors import SceneError
+from retri3d.lanes import kernel, step
 from retri3d.scenes.fields.network import Rows, require_size
-from retri3d.scenes.lanes import kernel, step
 
 PRIME_Y, PRIME_Z = 2654435761, 805459861
 MAX_LEVELS, MAX_LOG2_SIZE, MAX_RESOLUTION = 128, 30, 1 << 24

@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from retri3d.arrays import Bool, Float
+from retri3d.lanes import kernel
 from retri3d.scenes.fields.network import Rows
 from retri3d.scenes.fields.volume import SAMPLES_A_ROUND, Field, Intervals, Walk, in_jobs
-from retri3d.scenes.lanes import kernel
 from retri3d.scenes.scene import Bounds
 
 PROBED_CELLS = 128

@@ -6,9 +6,9 @@ from itertools import count
 
 import numpy as np
 
+from retri3d.lanes import kernel, step
 from retri3d.scenes.fields.network import Rows
 from retri3d.scenes.fields.volume import SAMPLES_A_ROUND, Intervals, Values, Walk
-from retri3d.scenes.lanes import kernel, step
 
 HISTOGRAM_PADDING = 0.01
 RAYS_AT_ONCE = 64

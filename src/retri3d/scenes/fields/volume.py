@@ -9,8 +9,8 @@ import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from retri3d.arrays import Float32, Integer
+from retri3d.lanes import kernel
 from retri3d.scenes.fields.network import Rows
-from retri3d.scenes.lanes import kernel
 from retri3d.threads import spread
 
 Result = TypeVar("Result")

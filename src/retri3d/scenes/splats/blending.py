@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from retri3d.scenes import lanes
-from retri3d.scenes.lanes import WIDTH, Lanes, kernel, load, step, store
+from retri3d import lanes
+from retri3d.lanes import WIDTH, Lanes, kernel, load, step, store
 from retri3d.scenes.splats import harmonics, projection, tiling
 from retri3d.scenes.splats.packing import MEAN, MIN_ALPHA
 from retri3d.scenes.splats.projection import Lens

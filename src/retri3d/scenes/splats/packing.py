@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from retri3d import lanes
 from retri3d.arrays import Float32, UInt32
 from retri3d.camera import Vector
-from retri3d.scenes import lanes
-from retri3d.scenes.lanes import WIDTH, kernel, step
+from retri3d.lanes import WIDTH, kernel, step
 from retri3d.scenes.scene import Bounds
 from retri3d.scenes.splats.gaussians import Gaussians
 from retri3d.threads import available, spread

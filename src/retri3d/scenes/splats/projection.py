@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from retri3d.scenes import lanes
-from retri3d.scenes.lanes import Lanes, kernel, load, step, store
+from retri3d import lanes
+from retri3d.lanes import Lanes, kernel, load, step, store
 from retri3d.scenes.splats.packing import DETAIL, MEAN, MIN_ALPHA, OPACITY, QUAT, REACH, SCALE
 
 CENTRE_X, CENTRE_Y, STRETCH_X, SHEAR, STRETCH_Y, PEAK, DEPTH, LOG_BLUR = range(8)

@@ -1,35 +1,27 @@
 """The CPU rasteriser: project on every core, then draw rows of tiles on every core."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
+from retri3d import lanes
 from retri3d.arrays import Float32
 from retri3d.camera import Camera
-from retri3d.scenes import lanes
 from retri3d.scenes.scene import Color, Frame
 from retri3d.scenes.splats import blending, projection, unblending
 from retri3d.scenes.splats.packing import Packed
 from retri3d.scenes.splats.tiling import TILE
 from retri3d.scenes.srgb import to_linear, to_srgb
-from retri3d.threads import available, spread
-
-BLOCKS_A_JOB = 1024
+from retri3d.threads import in_parts, spread
 
 
 class Projected(NamedTuple):
     splats: np.ndarray
     boxes: np.ndarray
     lens: projection.Lens
-
-
-def in_parts(blocks: int, work: Callable[[int, int], None]) -> None:
-    """Call `work` with the first and the last of ranges of blocks, on every core."""
-    stride = max(BLOCKS_A_JOB, -(-blocks // (4 * available())))
-    spread(lambda first: work(first, min(first + stride, blocks)), range(0, blocks, stride))
 
 
 def composited(planes: np.ndarray, light: np.ndarray, background: Color, linear_light: bool) -> np.ndarray:

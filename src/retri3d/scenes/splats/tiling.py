@@ -5,8 +5,8 @@ Tiles gather their own splats, so memory stays in proportion to the scene howeve
 
 import numpy as np
 
-from retri3d.scenes import lanes
-from retri3d.scenes.lanes import WIDTH, kernel, load, step
+from retri3d import lanes
+from retri3d.lanes import WIDTH, kernel, load, step
 from retri3d.scenes.splats.packing import COLOR
 from retri3d.scenes.splats.projection import BOTTOM, DEPTH, LEFT, RIGHT, TOP
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from retri3d.scenes import lanes
-from retri3d.scenes.lanes import WIDTH, kernel, load, step, store
+from retri3d import lanes
+from retri3d.lanes import WIDTH, kernel, load, step, store
 from retri3d.scenes.splats import blending, projection, tiling
 from retri3d.scenes.splats.blending import DARK, LIGHT, LOG_BLUR, MAX_ALPHA, coverage, footprint
 from retri3d.scenes.splats.packing import MIN_ALPHA

@@ -4,16 +4,16 @@ from collections.abc import Callable
 
 import numpy as np
 
+from retri3d import lanes
 from retri3d.arrays import Float32
 from retri3d.camera import Camera, Vector, unit
-from retri3d.scenes import lanes
-from retri3d.scenes.lanes import WIDTH
+from retri3d.lanes import WIDTH
 from retri3d.scenes.splats import packing, projection, unblending
 from retri3d.scenes.splats.gaussians import Gaussians, no_harmonics, sigmoid
 from retri3d.scenes.splats.packing import COLOR, MEAN, OPACITY, QUAT, SCALE, Packed
-from retri3d.scenes.splats.rasteriser import Rasteriser, in_parts
+from retri3d.scenes.splats.rasteriser import Rasteriser
 from retri3d.scenes.splats.scene import CLASSIC_DILATION
-from retri3d.threads import available
+from retri3d.threads import available, in_parts
 from retri3d.training.splats import parameters
 from retri3d.training.splats.parameters import HARMONICS
 

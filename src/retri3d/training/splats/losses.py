@@ -4,7 +4,7 @@ import numpy as np
 
 from retri3d.captures import metrics
 from retri3d.captures.metrics import WINDOW
-from retri3d.scenes.lanes import kernel, step
+from retri3d.lanes import kernel, step
 from retri3d.scenes.splats.blending import LIGHT, LOG_BLUR
 
 RIM = len(WINDOW) // 2

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from retri3d.scenes import lanes
-from retri3d.scenes.lanes import Lanes, kernel, load, step, store
+from retri3d import lanes
+from retri3d.lanes import Lanes, kernel, load, step, store
 from retri3d.scenes.splats import harmonics, packing, projection, unblending
 from retri3d.scenes.splats.packing import COLOR, MEAN, MIN_ALPHA, OPACITY, QUAT, SCALE
 from retri3d.scenes.splats.projection import TO_BASE_2, Lens, Triple, cross, dot, screen_axis, to_camera, triple

@@ -8,7 +8,7 @@ from scipy.ndimage import median_filter, uniform_filter
 from retri3d.camera import Camera, unit
 from retri3d.captures.extent import Extent
 from retri3d.captures.photo import Shot
-from retri3d.scenes.lanes import kernel
+from retri3d.lanes import kernel
 from retri3d.threads import spread
 
 SIDE, PLANES, WINDOW = 144, 80, 5

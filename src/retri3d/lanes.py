@@ -35,7 +35,12 @@ class FlagsType(types.Type):
     pass
 
 
-LANES, FLAGS = LanesType("lanes"), FlagsType("flags")
+class SumsType(types.Type):
+    """Whole numbers of 32 bits."""
+
+
+LANES, FLAGS, SUMS = LanesType("lanes"), FlagsType("flags"), SumsType("sums")
+register_model(SumsType)(lambda manager, kind: models.PrimitiveModel(manager, kind, INTEGERS))
 register_model(LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, VECTOR))
 register_model(FlagsType)(
     lambda manager, kind: models.PrimitiveModel(manager, kind, ir.VectorType(ir.IntType(1), WIDTH))
@@ -151,6 +156,23 @@ def store(_: Any, array: Any, block: Any, field: Any, value: Any) -> Any:
         )
 
     return types.none(array, block, field, value), generate
+
+
+no_sums = intrinsic(lambda _: _typed(SUMS, (), lambda builder: INTEGERS(None)))
+as_floats = _unary(LANES, lambda builder, sums: builder.sitofp(sums, VECTOR))
+
+
+@intrinsic
+def add_products(_: Any, sums: Any, pairs: Any, pair: Any) -> Any:
+    """`sums + pairs . pair`, where each lane of `pairs`, and the float32 `pair`, holds the bits of two int16."""
+
+    def emit(builder: Any, sums: Any, *factors: Any) -> Any:
+        shorts, wide = (ir.VectorType(ir.IntType(size), 2 * WIDTH) for size in (16, 32))
+        products = builder.mul(*(builder.sext(builder.bitcast(factor, shorts), wide) for factor in factors))
+        halves = (builder.shuffle_vector(products, products, INTEGERS([*range(odd, 2 * WIDTH, 2)])) for odd in (0, 1))
+        return builder.add(sums, builder.add(*halves))  # The pattern of x86's pmaddwd.
+
+    return _typed(SUMS, (sums, pairs, pair), emit)
 
 
 @kernel
