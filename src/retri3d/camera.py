@@ -27,6 +27,12 @@ def unit(vectors: ArrayLike) -> Float[np.ndarray, "... n"]:
     return array / np.maximum(np.linalg.norm(array, axis=-1, keepdims=True), 1e-30)
 
 
+def _cross(a: Vector, b: Vector) -> Vector:
+    """A survey makes a thousand cameras, and `np.cross` takes thirty times as long."""
+    (x, y, z), (u, v, w) = a.tolist(), b.tolist()
+    return np.array([y * w - z * v, z * u - x * w, x * v - y * u])
+
+
 def as_direction(values: ArrayLike) -> Direction:
     """Check a direction that a user gave, and scale it to length 1."""
     try:
@@ -91,12 +97,13 @@ class Camera:
         cls, position: ArrayLike, forward: ArrayLike, up: ArrayLike, *, size: int = 224, fov: float = FIELD_OF_VIEW
     ) -> Self:
         """A square, upright camera at `position` that looks along `forward`."""
-        ahead = unit(np.asarray(forward, dtype=np.float64))
-        right = np.cross(ahead, unit(up))
-        if np.linalg.norm(right) < 1e-6:
-            right = np.cross(ahead, np.eye(3)[np.abs(ahead).argmin()])
-        right = unit(right)
-        rotation = np.column_stack([right, np.cross(ahead, right), ahead])
+        ahead, above = (np.asarray(vector, dtype=np.float64) for vector in (forward, up))
+        ahead = ahead / (math.hypot(*ahead) or 1)
+        right = _cross(ahead, above)
+        if math.hypot(*right) <= 1e-6 * math.hypot(*above):
+            right = _cross(ahead, np.eye(3)[np.abs(ahead).argmin()])
+        right /= math.hypot(*right) or 1
+        rotation = np.column_stack([right, _cross(ahead, right), ahead])
         focal = size / 2 / math.tan(math.radians(fov) / 2)
         return cls(size, size, focal, focal, size / 2, size / 2, np.array(position, dtype=np.float64), rotation)
 
@@ -124,9 +131,12 @@ class Camera:
 
     def project(self, points: ArrayLike) -> tuple[Float[np.ndarray, "... 2"], Float[np.ndarray, "..."]]:
         """The pixel (x, y) and the depth of world points."""
-        local = (np.asarray(points) - self.position) @ self.rotation
+        rows = np.reshape(points, (-1, 3))
+        # A coordinate to a row, since NumPy is slow along an axis of three.
+        local = self.rotation.T @ np.subtract(rows.T, self.position[:, None], order="C")
         with np.errstate(divide="ignore", invalid="ignore"):
-            return local[..., :2] / local[..., 2:] * (self.fx, self.fy) + (self.cx, self.cy), local[..., 2]
+            pixels = local[:2] / local[2] * [[self.fx], [self.fy]] + [[self.cx], [self.cy]]
+        return pixels.T.reshape(*(shape := np.shape(points)[:-1]), 2), local[2].reshape(shape)
 
     def sees(self, points: ArrayLike) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """As `project`, and whether each point is in the picture."""

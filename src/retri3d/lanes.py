@@ -6,6 +6,7 @@ The functions here can be called from compiled code only.
 
 import operator
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -82,6 +83,11 @@ def _call(builder: Any, name: str, result: Any, *values: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), values, fastmath=("reassoc",))
 
 
+def _on_bits(name: str, builder: Any, *values: Any) -> Any:
+    function = cgutils.get_or_insert_function(builder.module, ir.FunctionType(INTEGERS, [INTEGERS] * 2), name)
+    return builder.bitcast(builder.call(function, [builder.bitcast(value, INTEGERS) for value in values]), VECTOR)
+
+
 _operator(operator.add, LANES, lambda builder, a, b: builder.fadd(a, b, flags=FUSE))
 _operator(operator.sub, LANES, lambda builder, a, b: builder.fsub(a, b, flags=FUSE))
 _operator(operator.mul, LANES, lambda builder, a, b: builder.fmul(a, b, flags=FUSE))
@@ -93,6 +99,10 @@ _operator(operator.and_, FLAGS, lambda builder, a, b: builder.and_(a, b))
 
 minimum = _binary(LANES, lambda builder, a, b: builder.select(builder.fcmp_ordered("<", a, b), a, b))
 maximum = _binary(LANES, lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
+positive_minimum, positive_maximum = (
+    _binary(LANES, partial(_on_bits, name)) for name in ("llvm.smin.v16i32", "llvm.smax.v16i32")
+)
+"""For values that are not negative, which are ordered as their bits are. It leaves the multipliers free."""
 sqrt = _unary(LANES, lambda builder, a: _call(builder, "llvm.sqrt.v16f32", VECTOR, a))
 ceil = _unary(LANES, lambda builder, a: _call(builder, "llvm.ceil.v16f32", VECTOR, a))
 smallest = _unary(types.float32, lambda builder, a: _call(builder, "llvm.vector.reduce.fmin.v16f32", ir.FloatType(), a))

@@ -5,8 +5,7 @@ import numpy as np
 from retri3d import lanes
 from retri3d.lanes import WIDTH, kernel, load, step, store
 from retri3d.scenes.splats import blending, projection, tiling
-from retri3d.scenes.splats.blending import DARK, LIGHT, LOG_BLUR, MAX_ALPHA, coverage, footprint
-from retri3d.scenes.splats.packing import MIN_ALPHA
+from retri3d.scenes.splats.blending import DARK, LIGHT, LOG_BLUR, MAX_ALPHA, alpha_at, footprint, places
 from retri3d.scenes.splats.projection import Lens
 from retri3d.scenes.splats.tiling import PATCH, PATCHES_A_SIDE, TILE
 
@@ -94,8 +93,8 @@ def _pull(
     while patches:
         patch = lanes.lowest_bit(patches)
         patches &= patches - np.uint64(1)
-        alpha, u, v = coverage(shape, patch)
-        alpha = lanes.where(alpha >= MIN_ALPHA, alpha, 0)
+        u, v = places(shape, patch)
+        alpha = alpha_at(u * u + v * v, records[row, projection.PEAK])
         light = load(tile, patch, LIGHT)
         weight = alpha * light
         by_red, by_green = weight * load(tile, patch, blending.RED), weight * load(tile, patch, blending.GREEN)

@@ -8,9 +8,9 @@ import numpy as np
 from retri3d.camera import Camera, Direction
 from retri3d.scenes.scene import Geometric
 from retri3d.views.survey.landmarks import Landmarks
-from retri3d.views.survey.probes import Probe, run_probes
+from retri3d.views.survey.probes import CLOSE, WIDE, Probe, run_probes
 from retri3d.views.survey.proposals import FOV, Proposer
-from retri3d.views.survey.selection import CLOSE, WIDE, most_telling, shown
+from retri3d.views.survey.selection import most_telling, shown
 
 WIDE_VIEWS = 4
 """The first views take in as much as they can. One of them becomes the cover."""
@@ -46,14 +46,14 @@ class Survey:
             self._proposer.overviews(count // 4) + self._proposer.scattered(count - count // 4, self._worth)
         )
 
-    def breed(self, count: int, parents: int, power: float) -> None:
+    def breed(self, count: int, parents: int, kind: int) -> None:
         """Vary the best cameras toward what they show worst, and scatter a few more toward what none shows."""
-        good = [self.probes[index] for index in most_telling(self.probes, self._worth, parents, power)]
-        showings = shown(good, power) + 1e-12
+        good = [self.probes[index] for index in most_telling(self.probes, self._worth, parents, kind)]
+        showings = shown(good, kind) + 1e-12
         best = showings.max(axis=0)
         trust = np.array([probe.clean for probe in good])[:, None] ** 2 + 1e-12
         wanted = self._worth * trust * showings / (best + 1e-9) / (best + np.quantile(best, 0.7))
-        bred = self._proposer.nearby([probe.camera for probe in good], wanted, count - count // 4, closer=power > 1)
+        bred = self._proposer.nearby([probe.camera for probe in good], wanted, count - count // 4, closer=kind == CLOSE)
         self.try_cameras(bred + self._proposer.scattered(count // 4, self._worth / (best + 0.2 * best.mean())))
 
     def wide(self, count: int) -> list[int]:

@@ -18,6 +18,10 @@ from retri3d.scenes.scene import Geometric
 from retri3d.views.survey.landmarks import Landmarks
 
 SIDE = 64
+WIDE, CLOSE = range(2)
+POWERS = np.array([[0.35], [1.25]], np.float32)
+"""Of the magnification, for each. Near 0, a view is worth what it takes in. Above 1, a closer look at part of a
+surface can be worth more than a first look at another part from afar."""
 SHARP = 0.02
 """The blur, in radians, at which a pixel counts half."""
 CRISP = 0.008
@@ -38,8 +42,8 @@ class Probe:
     camera: Camera
     seen: Float32[np.ndarray, "landmarks"]
     """How clearly it shows each landmark, from 0 (hidden) to 1."""
-    magnification: Float32[np.ndarray, "landmarks"]
-    """How large it shows each: 1 from a radius away. It stops rising where the scene holds no finer detail."""
+    showings: Float32[np.ndarray, "2 landmarks"]
+    """`seen`, by how large it shows each: as a WIDE view, and as a CLOSE one."""
     clean: float
     """From 0 to 1: how free the picture is of blur and haze."""
     filled: float
@@ -76,7 +80,11 @@ def run_probes(scene: Geometric, landmarks: Landmarks, cameras: Sequence[Camera]
     cut = np.concatenate([alpha[:, 0], alpha[:, -1], alpha[:, :, 0], alpha[:, :, -1]], axis=1).mean(axis=1)
     summaries = zip(clean.tolist(), alpha.mean(axis=(1, 2)).tolist(), cut.tolist(), _boxes(alpha), strict=True)
     return [
-        Probe(cameras[index], *_sightings(small[index], landmarks, furthest[index], clarity[index]), *summary)
+        Probe(
+            cameras[index],
+            *_sightings(small[index], landmarks, furthest[index], clarity[index]),
+            *summary,
+        )
         for index, summary in enumerate(summaries)
     ]
 
@@ -95,8 +103,10 @@ def _sightings(
     pixels, distances = camera.project(landmarks.points)
     off_centre = np.maximum(*np.abs(pixels.T / (SIDE / 2) - 1))
     inside = np.flatnonzero((distances > 0) & (off_centre < 1))
-    columns, rows = pixels[inside].astype(int).T
+    columns, rows = pixels.T.take(inside, axis=1).astype(int)
     unhidden = distances[inside] < furthest[rows, columns] + 0.03 * landmarks.closest[inside]
-    seen = np.zeros(len(distances), np.float32)
-    seen[inside] = unhidden * clarity[rows, columns] * (1 - EDGE_DISCOUNT * off_centre[inside] ** 3)
-    return seen, (landmarks.radius / np.maximum(distances, landmarks.closest)).astype(np.float32)
+    seen, out = np.zeros(len(distances), np.float32), off_centre[inside]
+    seen[inside] = unhidden * clarity[rows, columns] * (1 - EDGE_DISCOUNT * out * out * out)
+    # 1 from a radius away. It stops rising where the scene holds no finer detail.
+    magnification = (landmarks.radius / np.maximum(distances, landmarks.closest)).astype(np.float32)
+    return seen, seen * np.exp(POWERS * np.log(magnification))

@@ -1,5 +1,6 @@
 """Directions that might be up, what the geometry says of each, and the views that would test it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,11 +9,12 @@ import numpy as np
 from retri3d.arrays import Float
 from retri3d.camera import Camera, Vector, directions_around, unit
 from retri3d.scenes.scene import Scene, is_geometric
+from retri3d.threads import spread
 from retri3d.views.random_views import circling_cameras
 from retri3d.views.survey.landmarks import Landmarks
 from retri3d.views.survey.plan import scout
-from retri3d.views.survey.probes import Probe
-from retri3d.views.survey.selection import WIDE, most_telling, shown
+from retri3d.views.survey.probes import WIDE, Probe
+from retri3d.views.survey.selection import most_telling, shown
 
 VIEWS = 6
 CUES = ("level", "plumb", "natural", "from above", "lit from above", "coarse above")
@@ -50,8 +52,13 @@ def _alignment(axes: Directions, landmarks: Landmarks) -> tuple[np.ndarray, np.n
     weights = landmarks.flatness * _areas(landmarks.spacing), lengths**2 * _areas(surface.sizes)
     shares = np.concatenate([each / max(2 * each.sum(), 1e-9) for each in weights]).astype(np.float32)
     normals = np.concatenate([landmarks.normals, unit(surface.normals)]).astype(np.float32)
-    along = SHARPNESS * (axes.astype(np.float32) @ normals.T) ** 2
-    return np.exp(along - SHARPNESS) @ shares, np.exp(-along) @ shares
+
+    def aligned(some: Directions) -> tuple[np.ndarray, np.ndarray]:
+        across = np.exp(-SHARPNESS * (some.astype(np.float32) @ normals.T) ** 2)
+        return (math.exp(-SHARPNESS) / across) @ shares, across @ shares
+
+    level, plumb = np.hstack(spread(aligned, np.array_split(axes, len(axes) // 12 + 1)))
+    return level, plumb
 
 
 def _areas(sizes: np.ndarray) -> np.ndarray:
