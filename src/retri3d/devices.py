@@ -23,10 +23,16 @@ def chosen_device() -> str:
 
 def accelerator() -> Any:
     """The GPU in use, or None."""
-    if _chosen == "cpu" or (_chosen == "auto" and version("torch").endswith("+cpu")):
+    if _chosen == "cpu" or (_chosen == "auto" and _has_no_gpu_support()):
         return None
     device = device_named(_chosen)
     return None if device.type == "cpu" else device
+
+
+@cache
+def _has_no_gpu_support() -> bool:
+    """Told without the seconds that importing it takes."""
+    return version("torch").endswith("+cpu")
 
 
 @cache

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 import zstandard
+from isal import isal_zlib
 
 from retri3d.errors import Retri3dError, SceneError
 from retri3d.scenes import outputs, runs
@@ -153,9 +154,9 @@ FORMATS = (
     _unsupported(".psht", "Postshot project"),
 )
 
-DAMAGE = (
+DAMAGE: tuple[type[Exception], ...] = (
     *(ValueError, TypeError, IndexError, AttributeError, EOFError, OverflowError, RuntimeError),
-    *(struct.error, zlib.error, zipfile.BadZipFile, zstandard.ZstdError),
+    *(struct.error, zlib.error, isal_zlib.error, zipfile.BadZipFile, zstandard.ZstdError),
 )
 """What parsers raise on bytes that are not what they claim."""
 

@@ -77,10 +77,10 @@ def _view_dependent(blocks: np.ndarray, rows: np.ndarray, coefficients: np.ndarr
     row = rows[slot]
     red = green = blue = 0.0
     for index in range(len(weights)):
-        if index < coefficients.shape[1]:
-            red += weights[index] * coefficients[row, index, 0]
-            green += weights[index] * coefficients[row, index, 1]
-            blue += weights[index] * coefficients[row, index, 2]
+        if index < coefficients.shape[2]:
+            red += weights[index] * coefficients[row, 0, index]
+            green += weights[index] * coefficients[row, 1, index]
+            blue += weights[index] * coefficients[row, 2, index]
     return np.float32(red), np.float32(green), np.float32(blue)
 
 
@@ -116,7 +116,7 @@ def draw_strip(
                 next_splat += 1
                 patches = masks[row] & unfinished
                 if patches:
-                    if coefficients.shape[1]:
+                    if coefficients.shape[2]:
                         extra = _view_dependent(blocks, rows, coefficients, slots[row], lens)
                         for channel in range(3):
                             records[row, tiling.RED + channel] += extra[channel]

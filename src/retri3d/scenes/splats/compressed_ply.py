@@ -1,53 +1,51 @@
 """PlayCanvas's compressed PLY: four 32-bit words a Gaussian, scaled by the ranges of its chunk."""
 
-from itertools import repeat
-
 import numpy as np
 
 from retri3d.errors import SceneError
 from retri3d.scenes.reading import checked_count
-from retri3d.scenes.splats.gaussians import BLOCK, Gaussians, complete_quats, fraction, no_harmonics
+from retri3d.scenes.splats.gaussians import Gaussians, bit_fields, complete_quats, fraction, no_harmonics
 from retri3d.scenes.splats.ply_file import PlyFile, higher_harmonics, take
 
 CHUNK = 256
+HARMONIC_LEVELS = np.array([-4, *(np.arange(1.5, 255) / 32 - 4), 4], np.float32)
 
 
 def decode_compressed(ply: PlyFile) -> Gaussians:
     count = checked_count(ply.elements["vertex"].count)
     if ply.encoding == "ascii" or ply.elements["chunk"].count * CHUNK < count:
         raise SceneError(f"a compressed PLY must be binary and have a chunk for every {CHUNK} Gaussians")
-    vertices = ply.blocks("vertex")
-    harmonics = ply.blocks("sh") if "sh" in ply.elements else repeat(None, -(-count // BLOCK))
-    chunks = np.concatenate(list(ply.blocks("chunk")))
-    chunks_by_block = (chunks[first // CHUNK : (first + BLOCK) // CHUNK] for first in range(0, count, BLOCK))
-    return Gaussians.collect(
-        count, (_decode(*block) for block in zip(vertices, chunks_by_block, harmonics, strict=True))
-    )
+    vertices, harmonics = ply.rows("vertex"), ply.rows("sh") if "sh" in ply.elements else None
+    if harmonics and ply.elements["sh"].count < count:
+        raise SceneError("damaged: it has harmonics for only some of its Gaussians")
+    chunks = ply.rows("chunk")(slice(0, -(-count // CHUNK)))
 
+    def decode(rows: slice) -> Gaussians:
+        own = chunks[rows.start // CHUNK : -(-rows.stop // CHUNK)]
+        return _decode(vertices(rows), own, harmonics(rows) if harmonics else None)
 
-def _unpack(words: np.ndarray, widths: tuple[int, ...]) -> np.ndarray:
-    """Bit fields, listed from high to low and ending at bit 0, as fractions."""
-    shifts = [sum(widths[index + 1 :]) for index in range(len(widths))]
-    masks = [(1 << width) - 1 for width in widths]
-    return np.stack(
-        [fraction((words >> shift) & mask, mask) for shift, mask in zip(shifts, masks, strict=True)], axis=1
-    )
+    return Gaussians.decoded(count, decode)
 
 
 def _decode(rows: np.ndarray, chunks: np.ndarray, harmonic_rows: np.ndarray | None) -> Gaussians:
-    def within_range(fractions: np.ndarray, *names: str) -> np.ndarray:
-        low, high = (take(chunks, [f"{end}_{name}" for name in names]) for end in ("min", "max"))
-        return low.repeat(CHUNK, axis=0)[: len(rows)] + (high - low).repeat(CHUNK, axis=0)[: len(rows)] * fractions
+    def within_range(fields: np.ndarray, steps: tuple[int, ...], *names: str) -> np.ndarray:
+        low, high = (take(chunks, [f"{end}_{name}" for name in names]).T[..., None] for end in ("min", "max"))
+        values = np.zeros((3, len(chunks), CHUNK), np.float32)
+        flat = values.reshape(3, -1)[:, : len(rows)]
+        flat[:] = fields.T
+        values *= (high - low) / np.array(steps, np.float32)[:, None, None]
+        values += low
+        return flat.T
 
-    means = within_range(_unpack(rows["packed_position"], (11, 10, 11)), "x", "y", "z")
-    log_scales = within_range(_unpack(rows["packed_scale"], (11, 10, 11)), "scale_x", "scale_y", "scale_z")
-    rotations = rows["packed_rotation"]
-    quats = complete_quats((_unpack(rotations, (10, 10, 10)) - 0.5) * 2**0.5, rotations >> 30)
-    rgba = _unpack(rows["packed_color"], (8, 8, 8, 8))
-    colors = within_range(rgba[:, :3], "r", "g", "b") if "min_r" in (chunks.dtype.names or ()) else rgba[:, :3]
+    def triple(name: str, *axes: str) -> np.ndarray:
+        return within_range(bit_fields(rows[name], (11, 10, 11)), (2047, 1023, 2047), *axes)
+
+    means, log_scales = triple("packed_position", *"xyz"), triple("packed_scale", "scale_x", "scale_y", "scale_z")
+    rotations, rgba = bit_fields(rows["packed_rotation"], (2, 10, 10, 10)), bit_fields(rows["packed_color"], (8,) * 4)
+    quats = complete_quats((fraction(rotations[:, 1:], 1023) - 0.5) * 2**0.5, rotations[:, 0])
+    ranged = "min_r" in (chunks.dtype.names or ())
+    colors = within_range(rgba[:, :3], (255,) * 3, *"rgb") if ranged else fraction(rgba[:, :3])
     harmonics = no_harmonics(len(rows))
     if harmonic_rows is not None:
-        codes = higher_harmonics(harmonic_rows)
-        harmonics = (codes + 0.5) / 32 - 4
-        harmonics[codes == 0], harmonics[codes == 255] = -4, 4
-    return Gaussians(means, quats, np.exp(log_scales), rgba[:, 3], colors, harmonics)
+        harmonics = HARMONIC_LEVELS.take(higher_harmonics(harmonic_rows).swapaxes(1, 2), mode="clip").swapaxes(1, 2)
+    return Gaussians(means, quats, np.exp(log_scales), fraction(rgba[:, 3]), colors, harmonics)

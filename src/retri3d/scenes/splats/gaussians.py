@@ -1,14 +1,15 @@
 """Gaussians in one form, whatever file they came from."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, fields, replace
-from typing import Self
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from typing import Self, TypeVar
 
 import numpy as np
 
 from retri3d.arrays import Bool, Float, Float32, Integer
 from retri3d.errors import SceneError
 from retri3d.scenes.reading import checked_count
+from retri3d.threads import spread
 
 C0 = 0.28209479177387814
 """The constant spherical harmonic: base colour = 0.5 + C0 * f_dc."""
@@ -19,9 +20,13 @@ MAX_COEFFICIENTS = COEFFICIENTS[3]
 BLOCK = 1 << 15
 """Rows that a reader decodes at a time: few enough to stay in the processor's cache."""
 
+Result = TypeVar("Result")
+
 
 @dataclass(frozen=True)
 class Gaussians:
+    """The arrays may lie in memory in any order. Readers keep each coordinate together, which NumPy is quickest on."""
+
     means: Float[np.ndarray, "n 3"]
     """float64 where the file's are, since places on the globe need it."""
     quats: Float32[np.ndarray, "n 4"]
@@ -45,39 +50,66 @@ class Gaussians:
 
     def valid(self) -> Bool[np.ndarray, "n"]:
         """Judged after activation: a log scale of -inf or an opacity logit of +-inf is fine."""
+        return np.concatenate(in_blocks(len(self), lambda rows: self[rows]._valid()) or [np.empty(0, bool)])
+
+    def _valid(self) -> Bool[np.ndarray, "n"]:
         valid = np.einsum("ij,ij->i", self.quats, self.quats) > 0
-        with np.errstate(invalid="ignore", over="ignore"):
-            for column in self.columns():
-                if not np.isfinite(column.sum()):
-                    valid &= np.isfinite(column).reshape(len(self), -1).all(axis=1)
+        for column in self.columns():
+            if not (finite := np.isfinite(column)).all():
+                valid &= finite.reshape(len(self), -1).all(axis=1)
         return valid
 
     @classmethod
-    def collect(cls, count: int, blocks: Iterable[Self]) -> Self:
-        """Join blocks of one layout as they are decoded, so that a scene is in memory once."""
-        columns: list[np.ndarray] = []
-        filled = 0
-        for block in blocks:
-            checked_count(count, block.harmonics.shape[1])
-            columns = columns or [np.empty((count, *part.shape[1:]), part.dtype) for part in block.columns()]
-            for column, part in zip(columns, block.columns(), strict=True):
-                column[filled : filled + len(block)] = part
-            filled += len(block)
-        if not filled:
+    def decoded(cls, count: int, decode: Callable[[slice], Self]) -> Self:
+        """Decode blocks of rows on every core, straight into place, so that a scene is in memory once."""
+        if not count:
             raise SceneError("holds no Gaussians")
-        return cls(*columns)[:filled]
+        whole = cls._room(count, [decode(slice(0, 1))])
+        in_blocks(count, lambda rows: whole[rows]._fill(decode(rows)))
+        return whole
 
     @classmethod
     def concatenate(cls, parts: Sequence[Self]) -> Self:
         """Join parts that may differ in degree."""
         if len(parts) == 1:
             return parts[0]
-        most = max((part.harmonics.shape[1] for part in parts), default=0)
-        padded = (
-            replace(part, harmonics=np.pad(part.harmonics, ((0, 0), (0, most - part.harmonics.shape[1]), (0, 0))))
-            for part in parts
-        )
-        return cls.collect(sum(map(len, parts)), padded)
+        if not parts:
+            raise SceneError("holds no Gaussians")
+        ends = np.cumsum([len(part) for part in parts]).tolist()
+        whole = cls._room(ends[-1], parts)
+        spread(lambda at: whole[ends[at] - len(parts[at]) : ends[at]]._fill(parts[at]), range(len(parts)))
+        return whole
+
+    @classmethod
+    def _room(cls, count: int, like: Sequence[Self]) -> Self:
+        coefficients = max(part.harmonics.shape[1] for part in like)
+        checked_count(count, coefficients)
+        doubles = any(part.means.itemsize == 8 for part in like)
+        means, quats, scales, opacities, colors = np.split(np.empty((14, count), np.float32), [3, 7, 10, 11])
+        means = np.empty_like(means, np.float64) if doubles else means
+        harmonics = np.empty((count, 3, coefficients), np.float32).swapaxes(1, 2)  # As PLY and the rasteriser have it.
+        return cls(means.T, quats.T, scales.T, opacities[0], colors.T, harmonics)
+
+    def _fill(self, part: Self) -> None:
+        for own, given in zip(self.columns()[:-1], part.columns(), strict=False):
+            own[:] = given
+        stored = part.harmonics.shape[1]
+        self.harmonics[:, :stored], self.harmonics[:, stored:] = part.harmonics, 0
+
+
+def in_blocks(count: int, work: Callable[[slice], Result]) -> list[Result]:
+    """On every core. Values that overflow or are no numbers raise no warning: `valid` finds them."""
+
+    def quietly(first: int) -> Result:
+        with np.errstate(all="ignore"):
+            return work(slice(first, min(first + BLOCK, count)))
+
+    return spread(quietly, range(0, count, BLOCK))
+
+
+def by_coordinate(rows: np.ndarray, dtype: type | None = None) -> np.ndarray:
+    """The same [n, k] array, with each of its columns together in memory."""
+    return np.asarray(rows, dtype, order="F")
 
 
 def no_harmonics(count: int) -> Float32[np.ndarray, "n 0 3"]:
@@ -89,19 +121,32 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
         return 1 / (1 + np.exp(-logits))
 
 
+def logit(shares: np.ndarray) -> np.ndarray:
+    """Finite for 0 and 1 too."""
+    shares = shares.clip(1e-6, 1 - 1e-6)
+    return np.log(shares / (1 - shares))
+
+
 def fraction(values: np.ndarray, most: int = 255) -> np.ndarray:
     """Whole numbers 0..most as float32 0..1."""
     return values.astype(np.float32) / np.float32(most)
 
 
+def bit_fields(words: np.ndarray, widths: Sequence[int]) -> Integer[np.ndarray, "n fields"]:
+    """Of 32-bit words, listed from high to low and ending at bit 0."""
+    sizes = np.array(widths, np.int32)[:, None]
+    shifts = sum(widths) - sizes.cumsum(axis=0, dtype=np.int32)
+    return ((words.astype(np.int32) >> shifts) & ((1 << sizes) - 1)).T
+
+
 def complete_quats(three: Float32[np.ndarray, "n 3"], omitted: Integer[np.ndarray, "n"]) -> Float32[np.ndarray, "n 4"]:
     """Unit quaternions from three components and the index of the fourth, which is positive."""
-    a, b, c = three.T
-    fourth = np.sqrt(np.maximum(0, 1 - a * a - b * b - c * c))
-    columns = (
-        np.where(omitted == 0, fourth, a),
-        np.where(omitted == 1, fourth, np.where(omitted == 0, a, b)),
-        np.where(omitted == 2, fourth, np.where(omitted == 3, c, b)),
-        np.where(omitted == 3, fourth, c),
-    )
-    return np.stack(columns, axis=1)
+    quats = np.empty((4, len(three)), np.float32)
+    a, b, c = quats[:3] = three.T
+    quats[3] = np.sqrt(np.maximum(0, 1 - a * a - b * b - c * c))
+    # The fourth is swapped toward its place, on the bits: `np.where` is ten times slower on a random condition.
+    bits = quats.view(np.int32)
+    for place in (2, 1, 0):
+        swap = (bits[place] ^ bits[place + 1]) * (omitted <= place)
+        bits[place : place + 2] ^= swap
+    return quats.T

@@ -30,7 +30,7 @@ class Packed:
     """The centre and radius of a ball around each block."""
     rows: UInt32[np.ndarray, "n"]
     """Each lane's row in `harmonics`."""
-    harmonics: Float32[np.ndarray, "n k 3"]
+    harmonics: Float32[np.ndarray, "n 3 k"]
 
 
 def pack(gaussians: Gaussians, bounds: Bounds, budget: int | None = None) -> Packed:
@@ -41,7 +41,10 @@ def pack(gaussians: Gaussians, bounds: Bounds, budget: int | None = None) -> Pac
     origin = bounds.mean(axis=0)
     means = (gaussians.means - origin).astype(np.float32, order="C")
     rows = neighbours_together(means, float((bounds[1] - bounds[0]).max()) / 2)
-    *columns, harmonics = (np.require(column, np.float32, ["C", "W"]) for column in gaussians.columns()[1:])
+    *columns, harmonics = spread(
+        lambda column: np.require(column, np.float32, ["C", "W"]),
+        [*gaussians.columns()[1:-1], gaussians.harmonics.swapaxes(1, 2)],
+    )
     blocks = lanes.allocate(-(-len(rows) // WIDTH), FIELDS)
     spheres = np.empty((len(blocks), 4), np.float32)
     edges = np.linspace(0, len(blocks), available() + 1).astype(int)

@@ -30,11 +30,8 @@ def read_ply(path: Path) -> SplatScene:
             format, gaussians = "compressed-ply", decode_compressed(ply)
         else:
             _require_splats(ply)
-            blocks = ply.blocks("vertex")
-            format, gaussians = (
-                "ply",
-                Gaussians.collect(checked_count(ply.elements["vertex"].count), map(_decode, blocks)),
-            )
+            count, read = checked_count(ply.elements["vertex"].count), ply.rows("vertex")
+            format, gaussians = "ply", Gaussians.decoded(count, lambda rows: _decode(read(rows)))
     comments = "\n".join(ply.comments).lower()
     modes = re.findall(r"splatrendermode: *(\w+)", comments)
     antialiased = "filter_3D" in names or modes[-1:] == ["mip"] or "postshot.anti_aliasing=1" in comments
@@ -57,7 +54,7 @@ def _require_splats(ply: PlyFile) -> None:
 
 def _decode(rows: np.ndarray) -> Gaussians:
     names = rows.dtype.names or ()
-    scales = np.zeros((len(rows), 3), np.float32)  # 2DGS discs have no third scale.
+    scales = np.zeros((len(rows), 3), np.float32, order="F")  # 2DGS discs have no third scale.
     stored_scales = [name for name in SCALE if name in names]
     scales[:, : len(stored_scales)] = np.exp(take(rows, stored_scales))
     if "opacity_linear" in names:

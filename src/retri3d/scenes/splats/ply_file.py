@@ -1,16 +1,16 @@
 """The PLY container: its header, and its elements as NumPy records."""
 
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import chain, islice
 from typing import BinaryIO, Literal
 
 import numpy as np
 
 from retri3d.errors import SceneError
 from retri3d.scenes.reading import require_bytes
-from retri3d.scenes.splats.gaussians import BLOCK, COEFFICIENTS, MAX_COEFFICIENTS, no_harmonics
+from retri3d.scenes.splats.gaussians import COEFFICIENTS, MAX_COEFFICIENTS, no_harmonics
 
 MAX_HEADER_BYTES = 1 << 20
 BYTE_ORDERS: dict[str, Literal["=", "<", ">"]] = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
@@ -72,38 +72,42 @@ class PlyFile:
             raise SceneError(f"its element {name!r} holds lists, which splat files do not")
         return np.dtype(list(properties.items())).newbyteorder(BYTE_ORDERS[self.encoding])
 
-    def blocks(self, name: str) -> Iterator[np.ndarray]:
-        """An element's rows, a block at a time. The file's size is checked now, before anything is allocated."""
+    def rows(self, name: str) -> Callable[[slice], np.ndarray]:
+        """Reads ranges of an element's rows, from any thread. The file's size is checked now, before they are read."""
         count, row = self.elements[name].count, self._row(name)
         earlier = list(self.elements)[: list(self.elements).index(name)]
         if self.encoding == "ascii":
             require_bytes(count, count * 2 * len(self.elements[name].properties) - 1, self._size)
-            return self._text_blocks(row, sum(self.elements[other].count for other in earlier), count)
+            return self._text_rows(row, sum(self.elements[other].count for other in earlier), count).__getitem__
         offset = sum(self.elements[other].count * self._row(other).itemsize for other in earlier)
         require_bytes(count, count * row.itemsize, self._size - offset)
-        return self._binary_blocks(row, self._start + offset, count)
 
-    def _binary_blocks(self, row: np.dtype, offset: int, count: int) -> Iterator[np.ndarray]:
-        for first in range(0, count, BLOCK):
-            self._stream.seek(offset + first * row.itemsize)
-            yield np.frombuffer(self._stream.read(min(BLOCK, count - first) * row.itemsize), row)
+        def read(rows: slice) -> np.ndarray:
+            size = (rows.stop - rows.start) * row.itemsize
+            data = np.fromfile(
+                self._stream.name, np.uint8, size, offset=self._start + offset + rows.start * row.itemsize
+            )
+            require_bytes(count, size, len(data))
+            return data.view(row)
 
-    def _text_blocks(self, row: np.dtype, skipped: int, count: int) -> Iterator[np.ndarray]:
+        return read
+
+    def _text_rows(self, row: np.dtype, skipped: int, count: int) -> np.ndarray:
         self._stream.seek(self._start)
         lines = islice((line for line in self._stream if line.strip()), skipped, skipped + count)
-        found = 0
-        while block := list(islice(lines, BLOCK)):
-            found += len(block)
-            yield np.loadtxt(block, dtype=row, ndmin=1)
-        if found < count:
-            raise SceneError(f"truncated: it declares {count:,} rows and holds {found:,}; copy or download it again")
+        rows = (
+            np.loadtxt(chain([first], lines), dtype=row, ndmin=1) if (first := next(lines, None)) else np.empty(0, row)
+        )
+        if len(rows) < count:
+            raise SceneError(
+                f"truncated: it declares {count:,} rows and holds {len(rows):,}; copy or download it again"
+            )
+        return rows
 
 
 def take(rows: np.ndarray, names: Sequence[str], dtype: type = np.float32) -> np.ndarray:
     """The named properties as the columns of one array."""
-    from numpy.lib.recfunctions import structured_to_unstructured
-
-    return structured_to_unstructured(rows[list(names)], dtype=dtype)
+    return np.array([rows[name] for name in names], dtype).T
 
 
 def higher_harmonics(rows: np.ndarray) -> np.ndarray:
@@ -113,5 +117,7 @@ def higher_harmonics(rows: np.ndarray) -> np.ndarray:
         raise SceneError(f"has {count} f_rest properties, which fit no degree of harmonics")
     if not count:
         return no_harmonics(len(rows))
-    values = take(rows, [f"f_rest_{index}" for index in range(count)])
+    from numpy.lib.recfunctions import structured_to_unstructured
+
+    values = structured_to_unstructured(rows[[f"f_rest_{index}" for index in range(count)]])
     return values.reshape(len(rows), 3, -1)[:, :, :MAX_COEFFICIENTS].transpose(0, 2, 1)

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from retri3d.scenes.splats.gpu import GpuRasteriser
     from retri3d.scenes.splats.rasteriser import Rasteriser
 
-STATISTICS_SAMPLE = 50_000
+STATISTICS_SAMPLE, GLANCE = 50_000, 1000
 PROBE_GAUSSIANS = 120_000
 """Probes draw about this many, however large the scene."""
 CLASSIC_DILATION, ANTIALIASED_DILATION = 0.3, 0.1
@@ -54,7 +54,7 @@ class SplatScene:
         self.linear_light = linear_light
         self.environment = environment[environment.valid()] if environment else None
         warnings = [f"{invalid:,} invalid Gaussians were left out"] if invalid else []
-        if len(self.gaussians) > 1000 and np.median(self._sample.scales.max(axis=1)) > self._diagonal / 4:
+        if len(self.gaussians) > GLANCE and _is_swollen(self.gaussians[:: len(self.gaussians) // GLANCE]):
             warnings.append("most Gaussians are nearly as large as the scene; its scales may be stored wrongly")
         self.details = Details(
             format, len(self.gaussians), invalid, up_hint, warnings=tuple(warnings), oversampling=2, thread_safe=True
@@ -76,11 +76,7 @@ class SplatScene:
 
     @cached_property
     def bounds(self) -> Bounds:
-        """Holds the middle 90 % of the opacity along each axis."""
-        means, weights = self._sample.means.astype(np.float64), _weights(self._sample)
-        box = np.quantile(means, [0.05, 0.95], axis=0, weights=weights, method="inverted_cdf")
-        margin = max(float(np.quantile(self._sample.scales.max(axis=1), 0.1)), 1e-12)
-        return box + np.array([[-margin], [margin]])
+        return _bounds(self._sample)
 
     @property
     def _diagonal(self) -> float:
@@ -142,6 +138,18 @@ class SplatScene:
             chosen.colors.clip(0, 1),
             sizes,
         )
+
+
+def _bounds(gaussians: Gaussians) -> Bounds:
+    """Holds the middle 90 % of the opacity along each axis."""
+    means = gaussians.means.astype(np.float64)
+    box = np.quantile(means, [0.05, 0.95], axis=0, weights=_weights(gaussians), method="inverted_cdf")
+    margin = max(float(np.quantile(gaussians.scales.max(axis=1), 0.1)), 1e-12)
+    return box + np.array([[-margin], [margin]])
+
+
+def _is_swollen(gaussians: Gaussians) -> bool:
+    return bool(np.median(gaussians.scales.max(axis=1)) > np.linalg.norm(np.ptp(_bounds(gaussians), axis=0)) / 4)
 
 
 def _weights(gaussians: Gaussians) -> np.ndarray:

@@ -1,7 +1,7 @@
 """PlayCanvas's SOG, versions 1 to 3: a manifest and lossless pictures, in a folder or a zip."""
 
 import zipfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path, PurePosixPath
 from typing import IO, Any
 
@@ -10,11 +10,11 @@ import numpy as np
 from retri3d.errors import SceneError
 from retri3d.scenes.reading import checked_count, inside, read_manifest, require_bytes
 from retri3d.scenes.splats.gaussians import (
-    BLOCK,
     C0,
     COEFFICIENTS,
     MAX_COEFFICIENTS,
     Gaussians,
+    by_coordinate,
     complete_quats,
     fraction,
     no_harmonics,
@@ -79,9 +79,7 @@ def _decode(manifest: Manifest, open_file: Callable[[str], IO[bytes]]) -> Gaussi
             return np.asarray(picture if picture.mode == "RGBA" else picture.convert("RGBA"))
 
     names = picture_names(manifest)
-    return Gaussians.collect(
-        count, _blocks(manifest, version, count, dict(zip(names, spread(load, names), strict=True)))
-    )
+    return Gaussians.decoded(count, _decoder(manifest, version, dict(zip(names, spread(load, names), strict=True))))
 
 
 def _picture(stream: IO[bytes], name: str) -> Any:
@@ -105,16 +103,16 @@ def _levels(group: Manifest, channels: int) -> np.ndarray:
 
 
 def _look_up(levels: np.ndarray, pixels: np.ndarray) -> np.ndarray:
-    return np.stack([levels[:, channel].take(pixels[..., channel]) for channel in range(3)], axis=-1)
+    return np.moveaxis(np.array([levels[:, channel].take(pixels[..., channel]) for channel in range(3)]), 0, -1)
 
 
 def _palette(group: Manifest, picture: np.ndarray) -> np.ndarray:
-    """Each label's harmonics, and after them zeros for every label beyond."""
+    """Each label's harmonics as [3, k], and after them zeros for every label beyond."""
     stored = COEFFICIENTS[group["bands"]] if "bands" in group else picture.shape[1] // ENTRIES_A_ROW
     if stored not in COEFFICIENTS[1:]:
         raise SceneError("damaged: its palette fits no degree of harmonics")
     entries = picture[:, : ENTRIES_A_ROW * stored].reshape(-1, stored, 4)[: group.get("count"), :MAX_COEFFICIENTS]
-    return np.pad(_look_up(_levels(group, 3), entries), ((0, 1), (0, 0), (0, 0)))
+    return np.ascontiguousarray(np.pad(_look_up(_levels(group, 3), entries).swapaxes(1, 2), ((0, 1), (0, 0), (0, 0))))
 
 
 def _quats(pixels: np.ndarray, version: int) -> np.ndarray:
@@ -125,7 +123,7 @@ def _quats(pixels: np.ndarray, version: int) -> np.ndarray:
     return np.hstack([np.cos(lengths * (np.pi / 2)), axes * np.sinc(lengths / 2) * (np.pi / 2)])
 
 
-def _blocks(manifest: Manifest, version: int, count: int, pictures: dict[str, np.ndarray]) -> Iterator[Gaussians]:
+def _decoder(manifest: Manifest, version: int, pictures: dict[str, np.ndarray]) -> Callable[[slice], Gaussians]:
     low, high = np.array(manifest["means"]["mins"]), np.array(manifest["means"]["maxs"])
     squashed = low + (high - low) * np.linspace(0, 1, 1 << 16)[:, None]
     positions = (np.sign(squashed) * np.expm1(np.abs(squashed))).astype(np.float32, order="F")
@@ -137,19 +135,21 @@ def _blocks(manifest: Manifest, version: int, count: int, pictures: dict[str, np
         opacities = fraction(BYTES) if version == 2 else fraction(BYTES, 204) ** 2
     palette = _palette(manifest["shN"], pictures[manifest["shN"]["files"][0]]) if "shN" in manifest else None
 
-    for first in range(0, count, BLOCK):
-        rows = {name: picture.reshape(-1, 4)[first : min(first + BLOCK, count)] for name, picture in pictures.items()}
+    def decode(part: slice) -> Gaussians:
+        rows = {name: picture.reshape(-1, 4)[part] for name, picture in pictures.items()}
         fine, coarse = (rows[name] for name in manifest["means"]["files"])
         quat, scale, color = (rows[manifest[group]["files"][0]] for group in ("quats", "scales", "sh0"))
         harmonics = no_harmonics(len(fine))
         if palette is not None:
             labels = rows[manifest["shN"]["files"][1]].view("<u4")[:, 0] & (0xFFFFFF if version == 3 else 0xFFFF)
-            harmonics = palette.take(labels, axis=0, mode="clip")
-        yield Gaussians(
+            harmonics = palette.take(labels, axis=0, mode="clip").swapaxes(1, 2)
+        return Gaussians(
             means=_look_up(positions, coarse.astype(np.uint16) << 8 | fine),
-            quats=_quats(quat, version),
+            quats=_quats(by_coordinate(quat), version),
             scales=_look_up(scales, scale),
             opacities=opacities.take(color[:, 3]),
             colors=_look_up(colors, color),
             harmonics=harmonics,
         )
+
+    return decode

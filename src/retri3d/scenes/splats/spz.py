@@ -1,6 +1,5 @@
 """Niantic's SPZ: versions 1 to 3 (one gzip stream) and 4 (a zstd frame an array)."""
 
-import gzip
 import io
 import struct
 from pathlib import Path
@@ -8,16 +7,18 @@ from typing import IO
 
 import numpy as np
 import zstandard
+from isal import igzip
 
 from retri3d.camera import as_direction
 from retri3d.errors import SceneError
 from retri3d.scenes.reading import checked_count, require_bytes
 from retri3d.scenes.splats.gaussians import (
-    BLOCK,
     C0,
     COEFFICIENTS,
     MAX_COEFFICIENTS,
     Gaussians,
+    bit_fields,
+    by_coordinate,
     complete_quats,
     fraction,
 )
@@ -46,9 +47,9 @@ def read_spz(path: Path) -> SplatScene:
 
 def decode_spz(data: bytes) -> tuple[Gaussians, bool, np.ndarray | None]:
     """The Gaussians, whether they are antialiased, and the matrix from stored axes to right-up-back, if stated."""
-    stream: IO[bytes] | gzip.GzipFile = io.BytesIO(data)
+    stream: IO[bytes] = io.BytesIO(data)
     if data.startswith(b"\x1f\x8b"):
-        stream = gzip.GzipFile(fileobj=stream)
+        stream = igzip.open(stream)
     magic, version, count, degree, fractional_bits, flags, frames = HEADER.unpack(
         stream.read(HEADER.size).ljust(HEADER.size)
     )
@@ -73,15 +74,14 @@ def decode_spz(data: bytes) -> tuple[Gaussians, bool, np.ndarray | None]:
     else:
         arrays = [_read_array(stream, count, width) for width in widths]
         extensions = stream.read(MAX_EXTENSION_BYTES)  # Reaching the end also checks gzip's checksum.
-    blocks = (
-        _decode(*(array[first : first + BLOCK] for array in arrays), fractional_bits=fractional_bits)
-        for first in range(0, count, BLOCK)
+    gaussians = Gaussians.decoded(
+        count, lambda rows: _decode(*(array[rows] for array in arrays), fractional_bits=fractional_bits)
     )
     axes = _stated_axes(extensions) if flags & HAS_EXTENSIONS else None
-    return Gaussians.collect(count, blocks), bool(flags & ANTIALIASED), axes
+    return gaussians, bool(flags & ANTIALIASED), axes
 
 
-def _read_array(stream: IO[bytes] | gzip.GzipFile, count: int, width: int) -> np.ndarray:
+def _read_array(stream: IO[bytes], count: int, width: int) -> np.ndarray:
     data = stream.read(count * width)
     require_bytes(count, count * width, len(data))
     return np.frombuffer(data, np.uint8).reshape(count, width)
@@ -93,23 +93,22 @@ def _decode(*arrays: np.ndarray, fractional_bits: int) -> Gaussians:
     if positions.shape[1] == 6:
         means = positions.view("<f2").astype(np.float32)
     else:
-        widened = np.zeros((count, 3, 4), np.uint8)
-        widened[..., 1:] = positions.reshape(count, 3, 3)
-        means = widened.view("<i4")[..., 0].astype(np.float32) * np.float32(2.0 ** -(fractional_bits + 8))
+        # Each number is read with the byte before it, which the shift drops.
+        words = np.ndarray((count, 3), "<i4", b"\0" + positions.tobytes(), strides=(9, 3))
+        means = (by_coordinate(words) >> 8).astype(np.float32) * np.float32(2.0**-fractional_bits)
     if rotations.shape[1] == 3:
-        xyzw = complete_quats(fraction(rotations) * 2 - 1, np.full(count, 3))
+        xyzw = complete_quats(fraction(by_coordinate(rotations)) * 2 - 1, np.full(count, 3))
     else:
-        words = rotations.view("<u4")
-        fields = words >> np.array([20, 10, 0], np.uint32)
-        magnitudes = fraction(fields & 511, 511) * 0.5**0.5
-        xyzw = complete_quats(np.where(fields & 512, -magnitudes, magnitudes), words[:, 0] >> 30)
+        fields = bit_fields(rotations.view("<u4")[:, 0], (2, *(1, 9) * 3))
+        xyzw = complete_quats(fraction(fields[:, 2::2] * (1 - 2 * fields[:, 1::2]), 511) * 0.5**0.5, fields[:, 0])
+    codes = rest.reshape(count, rest.shape[1] // 3, 3)[:, :MAX_COEFFICIENTS].swapaxes(1, 2)
     return Gaussians(
         means=means,
         quats=np.roll(xyzw, 1, axis=1),
-        scales=np.exp(scales.astype(np.float32) / 16 - 10),
+        scales=np.exp(by_coordinate(scales, np.float32) / 16 - 10),
         opacities=fraction(alphas[:, 0]),
-        colors=0.5 + (fraction(colors) - 0.5) * (C0 / 0.15),
-        harmonics=fraction(rest.reshape(count, rest.shape[1] // 3, 3)[:, :MAX_COEFFICIENTS], 128) - 1,
+        colors=0.5 + (fraction(by_coordinate(colors)) - 0.5) * (C0 / 0.15),
+        harmonics=(fraction(codes.copy(), 128) - 1).swapaxes(1, 2),
     )
 
 

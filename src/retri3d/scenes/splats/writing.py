@@ -1,17 +1,19 @@
 """Write Gaussians as PLY or SPZ, in the forms that most viewers open."""
 
-import gzip
+from itertools import chain
 from pathlib import Path
 
 import numpy as np
+from isal import igzip
 
 from retri3d.camera import unit
 from retri3d.errors import InputError
-from retri3d.scenes.splats.gaussians import C0, COEFFICIENTS, Gaussians
+from retri3d.scenes.splats.gaussians import C0, COEFFICIENTS, Gaussians, in_blocks, logit
 from retri3d.scenes.splats.ply import CONSTANT_HARMONIC, POSITION, ROTATION, SCALE
 from retri3d.scenes.splats.spz import ANTIALIASED, HEADER
 
 ENDINGS = (".ply", ".spz")
+WRITTEN_AT_ONCE = 1 << 18
 USUAL_FRACTIONAL_BITS = 12
 TOLERANCE = 0.25
 """A position may be rounded by this share of a typical Gaussian's longest deviation."""
@@ -32,57 +34,63 @@ def _tolerance(gaussians: Gaussians) -> float:
 
 
 def _needs_doubles(gaussians: Gaussians) -> bool:
-    return gaussians.means.itemsize == 8 and np.median(np.abs(gaussians.means).max(axis=1)) * 2.0**-24 > _tolerance(
-        gaussians
-    )
+    means = gaussians.means
+    return means.itemsize == 8 and np.median(np.abs(means).max(axis=1)) * 2.0**-24 > _tolerance(gaussians)
 
 
 def write_ply(path: Path, gaussians: Gaussians, antialiased: bool = False) -> None:
     """The standard binary layout. Positions are doubles only where floats would visibly move them."""
-    rest = gaussians.harmonics.transpose(0, 2, 1).reshape(len(gaussians), -1)
-    opacities = np.clip(gaussians.opacities[:, None], 1e-6, 1 - 1e-6)
-    groups = {
-        POSITION: gaussians.means,
-        CONSTANT_HARMONIC: (gaussians.colors - 0.5) / C0,
-        tuple(f"f_rest_{index}" for index in range(rest.shape[1])): rest,
-        ("opacity",): np.log(opacities / (1 - opacities)),
-        SCALE: np.log(np.maximum(gaussians.scales, 1e-20)),
-        ROTATION: gaussians.quats,
-    }
-    doubles = _needs_doubles(gaussians)
-    kinds = {name: "double" if names is POSITION and doubles else "float" for names in groups for name in names}
+    rest = [f"f_rest_{index}" for index in range(3 * gaussians.harmonics.shape[1])]
+    others, doubles = [*CONSTANT_HARMONIC, *rest, "opacity", *SCALE, *ROTATION], _needs_doubles(gaussians)
+    kinds = dict.fromkeys(POSITION, "double" if doubles else "float") | dict.fromkeys(others, "float")
     properties = "".join(f"property {kind} {name}\n" for name, kind in kinds.items())
     mode = "comment SplatRenderMode: mip\n" * antialiased
     header = f"ply\nformat binary_little_endian 1.0\n{mode}element vertex {len(gaussians)}\n{properties}end_header\n"
-    means, *others = groups.values()
-    parts = np.ascontiguousarray(means, "<f8" if doubles else "<f4"), np.hstack(others, dtype="<f4")
+    row = np.dtype([("mean", "<f8" if doubles else "<f4", 3), ("others", "<f4", len(others))])
+
+    def encoded(part: Gaussians) -> np.ndarray:
+        rows, log_scales = np.empty(len(part), row), np.log(np.maximum(part.scales, 1e-20))
+        rows["others"][:, 3:-8] = part.harmonics.swapaxes(1, 2).reshape(len(part), len(rest))
+        targets = *rows["mean"].T, *rows["others"].T[:3], *rows["others"].T[-8:]
+        columns = *part.means.T, *(part.colors.T - 0.5) / C0, logit(part.opacities), *log_scales.T, *part.quats.T
+        for target, column in zip(targets, columns, strict=True):
+            target[:] = column
+        return rows
+
     with path.open("wb") as stream:
         stream.write(header.encode())
-        np.hstack([np.ascontiguousarray(part).view("<u4") for part in parts]).tofile(stream)
+        for first in range(0, len(gaussians), WRITTEN_AT_ONCE):
+            batch = gaussians[first : first + WRITTEN_AT_ONCE]
+            for rows in in_blocks(len(batch), lambda rows, batch=batch: encoded(batch[rows])):  # type: ignore[misc]
+                stream.write(rows.view(np.uint8).data)
 
 
 def write_spz(path: Path, gaussians: Gaussians, antialiased: bool = False) -> None:
     """Version 3. Positions have 24 bits, so the point is moved until the furthest fits and the finest shows."""
     furthest, fine = max(float(np.abs(gaussians.means).max()), 1e-6), max(_tolerance(gaussians), 1e-30)
     most, least = int(np.floor(np.log2((2**23 - 1) / furthest))), int(np.ceil(-np.log2(fine))) - 1
-    logs = (np.log(np.maximum(gaussians.scales, 1e-20)) + 10) * 16
-    if most < max(least, 0) or not 0 <= np.median(logs.max(axis=1)) <= 255:
+    if most < max(least, 0) or not 0 <= (np.log(fine / TOLERANCE) + 10) * 16 <= 255:
         raise InputError(
             f"SPZ cannot hold Gaussians of size {fine / TOLERANCE:.2g} that lie up to {furthest:.3g} from the origin; "
             "write a PLY"
         )
     bits = min(max(USUAL_FRACTIONAL_BITS, least + 2), most, 23)
+    blocks = in_blocks(len(gaussians), lambda rows: _spz_arrays(gaussians[rows], bits))
+    degree = COEFFICIENTS.index(gaussians.harmonics.shape[1])
+    header = HEADER.pack(b"NGSP", 3, len(gaussians), degree, bits, ANTIALIASED * antialiased, 0)
+    path.write_bytes(igzip.compress(b"".join([header, *chain(*zip(*blocks, strict=True))]), mtime=0))
+
+
+def _spz_arrays(gaussians: Gaussians, bits: int) -> list[bytes]:
     arrays = (
         np.rint(gaussians.means * 2.0**bits).astype("<i4", order="C").view(np.uint8).reshape(-1, 4)[:, :3],
         _bytes(gaussians.opacities * 255),
         _bytes(((gaussians.colors - 0.5) * (0.15 / C0) + 0.5) * 255),
-        _bytes(logs),
+        _bytes((np.log(np.maximum(gaussians.scales, 1e-20)) + 10) * 16),
         _smallest_three(np.roll(unit(gaussians.quats), -1, axis=1)),
         _bytes(gaussians.harmonics * 128 + 128),
     )
-    degree = COEFFICIENTS.index(gaussians.harmonics.shape[1])
-    header = HEADER.pack(b"NGSP", 3, len(gaussians), degree, bits, ANTIALIASED * antialiased, 0)
-    path.write_bytes(gzip.compress(header + b"".join(array.tobytes() for array in arrays), 1, mtime=0))
+    return [np.ascontiguousarray(array).tobytes() for array in arrays]
 
 
 def _bytes(values: np.ndarray) -> np.ndarray:

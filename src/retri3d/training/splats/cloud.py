@@ -9,7 +9,7 @@ from retri3d.arrays import Float32
 from retri3d.camera import Camera, Vector, unit
 from retri3d.lanes import WIDTH
 from retri3d.scenes.splats import packing, projection, unblending
-from retri3d.scenes.splats.gaussians import Gaussians, no_harmonics, sigmoid
+from retri3d.scenes.splats.gaussians import Gaussians, logit, sigmoid
 from retri3d.scenes.splats.packing import COLOR, MEAN, OPACITY, QUAT, SCALE, Packed
 from retri3d.scenes.splats.rasteriser import Rasteriser
 from retri3d.scenes.splats.scene import CLASSIC_DILATION
@@ -24,9 +24,8 @@ MOST_THREADS = 8
 
 
 def rows_of(gaussians: Gaussians, origin: Vector) -> Rows:
-    opacities = gaussians.opacities[:, None].clip(1e-6, 1 - 1e-6)
     columns = gaussians.means - origin, gaussians.quats, np.log(gaussians.scales), gaussians.colors
-    rest = np.log(opacities / (1 - opacities)), gaussians.harmonics.reshape(len(gaussians), -1)
+    rest = logit(gaussians.opacities[:, None]), gaussians.harmonics.reshape(len(gaussians), -1)
     return np.hstack([*columns, *rest], dtype=np.float32)
 
 
@@ -51,7 +50,7 @@ class Cloud:
         self._gains, self._blocks = lanes.allocate(count, 1), lanes.allocate(count, packing.FIELDS)
         self._sums = [unblending.no_sums(count) for _ in range(min(available(), MOST_THREADS))]
         everywhere = np.tile(np.array([0, 0, 0, np.inf], np.float32), (count, 1))
-        packed = Packed(origin, self._blocks, everywhere, np.empty(0, np.uint32), no_harmonics(0))
+        packed = Packed(origin, self._blocks, everywhere, np.empty(0, np.uint32), np.empty((0, 3, 0), np.float32))
         self._rasteriser = Rasteriser(packed, near, CLASSIC_DILATION, antialiased=False, linear_light=False)
 
     def rows(self, blocked: np.ndarray) -> Rows:

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from retri3d.camera import Camera
-from retri3d.scenes.splats.gaussians import sigmoid
+from retri3d.scenes.splats.gaussians import logit, sigmoid
 from retri3d.scenes.splats.packing import COLOR, OPACITY, QUAT, SCALE
 from retri3d.training.splats.cloud import Rows
 
@@ -33,6 +33,5 @@ def halves(rows: Rows) -> Rows:
     half = rows.copy()
     half[:, SCALE:COLOR] += np.log(SIDE_SHRINK)
     half[each, SCALE + longest] += np.log(SHRINK / SIDE_SHRINK)
-    opacities = 0.8 * sigmoid(rows[:, OPACITY])
-    half[:, OPACITY] = np.log(opacities / (1 - opacities))
+    half[:, OPACITY] = logit(0.8 * sigmoid(rows[:, OPACITY]))
     return np.concatenate([half - shift, half + shift])
