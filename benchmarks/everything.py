@@ -1,30 +1,35 @@
 """Every feature through the command line, the Python API and HTTP, beside its peer or its floor. It needs POSIX.
 
-Inputs are made for the run: `toy-robot` is the small scene, and `flowers`, turned and scaled at random, the large one.
+Inputs are made for the run. `toy-robot` is the small scene and `garden` the large one, each turned and scaled at
+random. The small library holds these two, and the large one 1,000 scenes that are derived from them.
 """
 
+import json
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable
+import time
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 
+import httpx
 import numpy as np
 
 import retri3d
+from retri3d.analysis.options import STRATEGIES
 from retri3d.library.queries import text_terms
 from retri3d.scenes.splats.gaussians import Gaussians
 from retri3d.scenes.splats.transform import random_placement
 from retri3d.scenes.splats.writing import write_splats
-from retri3d.vision.models import DEFAULT_MODEL, find_model, load_encoder
+from retri3d.vision.models import DEFAULT_MODEL
 from retri3d.worker import Worker
 
 import rendering
-from measuring import parser, served, timed
+from derived import Derived
+from measuring import best, parser, picture_seconds, row, served, timed
 
 MINIMAL = f"""
 import torch, transformers
@@ -33,12 +38,9 @@ tokenizer = transformers.AutoTokenizer.from_pretrained("{DEFAULT_MODEL}", local_
 with torch.inference_mode():
     model.get_text_features(**tokenizer(["a robot"], padding="max_length", max_length=64, return_tensors="pt"))
 """
-FORMATS = ("ply", "compressed.ply", "spz", "splat", "sog", "glb")
+LARGE_LIBRARY = 1000
+EXTRACTION_VIEWS = 21
 HUGE = 15_000_000
-
-
-def best(work: Callable[[], object], times: int = 3) -> float:
-    return min(timed(work)[1] for _ in range(times))
 
 
 def process(*arguments: object) -> float:
@@ -56,8 +58,11 @@ def command(*arguments: object, times: int = 1) -> float:
     return best(lambda: process("-m", "retri3d", *arguments), times)
 
 
-def row(what: str, seconds: float, beside: str, theirs: float) -> None:
-    print(f"| {what} | {seconds:.3g} | {beside} | {theirs:.3g} | {seconds / theirs:.2f} |", flush=True)
+def add_over_http(client: httpx.Client, path: Path) -> None:
+    client.post("/api/jobs", json={"path": str(path)}).raise_for_status()
+    while (state := client.get("/api/jobs").json()[-1]["state"]) != "done":
+        assert state != "failed"
+        time.sleep(0.1)
 
 
 def write_tiled(data: Path, path: Path) -> None:
@@ -78,7 +83,7 @@ class Bench:
     @cached_property
     def scenes(self) -> dict[str, Path]:
         (self.folder / "scenes").mkdir()
-        for size, name in (("small", "toy-robot.compressed.ply"), ("large", "flowers")):
+        for size, name in (("small", "toy-robot.compressed.ply"), ("large", "garden")):
             scene = retri3d.open_scene(self.data / "scenes" / name).placed(
                 random_placement(np.random.default_rng(7))[0]
             )
@@ -87,10 +92,22 @@ class Bench:
         return {size: self.folder / f"scenes/{size}.ply" for size in ("small", "large")}
 
     @cached_property
-    def picture(self) -> float:
-        """The encoder's seconds for one."""
-        encoder, pictures = load_encoder(find_model()), np.zeros((4, 224, 224, 3), np.uint8)
-        return best(lambda: encoder.encode(pictures), 2) / len(pictures)
+    def _pictures(self) -> tuple[float, float]:
+        return Worker().call(picture_seconds)
+
+    def encodings(self, count: int) -> tuple[str, float]:
+        return f"{count} of our encodings", count * self._pictures[0]
+
+    @cached_property
+    def libraries(self) -> dict[str, retri3d.Library]:
+        self.library.add(self.scenes.values())
+        large = retri3d.Library(shutil.copytree(self.library.directory, self.folder / "large-library"))
+        Derived(self.library).grow(large, LARGE_LIBRARY)
+        large.add(())
+        return {"small": self.library, "large": large}
+
+    def encoder(self) -> None:
+        row("encode a picture", self._pictures[0], "float32 PyTorch", self._pictures[1])
 
     def starting(self) -> None:
         self.library.add(self.scenes.values())
@@ -105,34 +122,15 @@ class Bench:
         )
 
     def files(self) -> None:
-        import gsply
+        import reading
 
-        def peers_reading(path: Path) -> float:
-            return best(lambda: subprocess.run([self.peer, "-q", path, "--filter-nan", "null"], check=True), 2)
-
-        gaussians = retri3d.open_scene(self.scenes["small"]).gaussians
-        write_splats(tiny := self.folder / "tiny.ply", gaussians[:16])
-        start_up = peers_reading(tiny)
-        for size, source in self.scenes.items():
-            for ending in FORMATS:
-                path = self.folder / f"{size}.{ending}"
-                subprocess.run([self.peer, "-q", "-g", "cpu", source, path], check=True)
-                ours = best(lambda path=path: retri3d.open_scene(path))
-                row(f"read {size} `.{ending}`", ours, "splat-transform", max(peers_reading(path) - start_up, 1e-3))
-                if ending.endswith("ply"):
-                    row(
-                        f"read {size} `.{ending}`",
-                        ours,
-                        "gsply",
-                        best(lambda path=path: gsply.plyread(path).denormalize()),
-                    )
-            gaussians, theirs = retri3d.open_scene(source).gaussians, gsply.plyread(source)
-            floor = best(lambda theirs=theirs: gsply.plywrite(self.folder / "out.ply", theirs))
-            for ending in ("ply", "spz"):
-                ours = best(
-                    lambda ending=ending, gaussians=gaussians: write_splats(self.folder / f"out.{ending}", gaussians)
-                )
-                row(f"write {size} `.{ending}`", ours, "gsply, as PLY", floor)
+        reading.compare(self.peer, self.data, self.scenes, self.folder)
+        field = self.data / "nerfs/lego"
+        floor = best(lambda: [file.read_bytes() for file in field.iterdir()])
+        row("read `nerfs/lego`", best(lambda: retri3d.open_scene(field)), "its bytes", floor)
+        for size, path in self.scenes.items():
+            peers = best(lambda: subprocess.run([self.peer, "-q", path, "--filter-nan", "null"], check=True))
+            row(f"`info` {size}, command", command("info", path, times=3), "splat-transform, whole", peers)
 
     def rendering(self) -> None:
         for name in rendering.SCENES:
@@ -140,79 +138,124 @@ class Bench:
                 ours, theirs, agreement = rendering.compare(self.peer, self.data / "scenes" / name, *size)
                 row(f"render `{name}`, {size[0]} x {size[1]}", ours, f"splat-transform ({agreement:.0f} dB)", theirs)
 
-    def adding(self) -> None:
-        self.library.add(self.scenes["small"], views=1)
-        for strategy, views in (("random", 8), ("scmm", 8), ("scmm-3d", 8), ("survey", None)):
+        with served(self.libraries["small"].directory) as client:
             for size, path in self.scenes.items():
-                _, seconds = timed(lambda: self.library.add(path, strategy=strategy, views=views, redo=True))
-                (entry,) = self.library.scenes(under=path)
-                row(f"`add` {size}, `{strategy}`, API", seconds, f"{entry.views} encodings", entry.views * self.picture)
+                (hit,) = self.library.search("a thing", 1, within=path)
+                camera, scene = retri3d.Camera.from_dict(hit.camera), retri3d.open_scene(path)
+                (file := self.folder / "camera.json").write_text(json.dumps(hit.camera))
+                floor = "the API", best(lambda: scene.render(camera))
+                target, fov = camera.position + camera.forward, np.degrees(2 * np.arctan(camera.cx / camera.fx))
+                look = {"position": camera.position.tolist(), "target": target.tolist(), "fov": fov, "size": 448}
+                asked = partial(client.post, f"/api/scenes/{hit.digest}/frame", json=look)
+                row(f"render {size}, HTTP", best(lambda: asked().raise_for_status()), *floor)
+                arguments = path, "--camera", file, "-o", self.folder / "frame.png", "--force"
+                row(f"render {size}, command", command("render", *arguments, times=2), *floor)
+
+    def adding(self) -> None:
+        library = retri3d.Library(self.folder / "adding")
+        library.add(self.scenes["small"], views=2)
+        (cameras := self.folder / "cameras").mkdir()
+        for size, path in self.scenes.items():
+            library.add(path, redo=True)
+            with library.store.reading() as tables:
+                (cameras / f"{size}.json").write_text(f"[{','.join(tables.cameras(tables.entry_at(str(path)).id))}]")
+            for strategy in reversed(STRATEGIES):
+                options = {
+                    "views": None if strategy == "survey" else 8,
+                    "cameras": cameras if strategy == "training" else None,
+                }
+                seconds = best(lambda: library.add(path, strategy=strategy, redo=True, **options), 1)
+                floor = self.encodings(library.scenes(under=path)[0].views)
+                row(f"`add` {size}, `{strategy}`, API", seconds, *floor)
+            row(f"`add` {size}, command", command("add", path, "--redo", "--library", library.directory), *floor)
+            with served(self.folder / f"adding-{size}") as client:
+                row(f"`add` {size}, HTTP", best(lambda: add_over_http(client, path), 1), *floor)
 
     def searching(self) -> None:
-        library, small = self.library, self.scenes["small"]
-        library.add(self.scenes.values())
-        model, digest = library.model(), library.scenes(under=small)[0].digest
-        library.pictures(small)[0].save(photo := self.folder / "photo.png")
+        small = self.scenes["small"]
+        self.libraries["small"].pictures(small)[0].save(photo := self.folder / "photo.png")
+        model, digest = self.library.model(), self.library.scenes(under=small)[0].digest
         text = best(lambda: text_terms(model, ["a robot"]))
-        kinds = {
-            "text": (["search", "robot"], lambda: library.search("robot"), {"q": "robot"}, 1),
-            "two texts": (
-                ["search", "robot", "--and", "arm"],
-                lambda: library.search(["robot", "arm"]),
-                {"q": ["robot", "arm"]},
-                2,
-            ),
-            "within": (
-                ["search", "arm", "--within", small],
-                lambda: library.search("arm", within=small),
-                {"q": "arm", "within": digest},
-                1,
-            ),
-            "similar": (["similar", small], lambda: library.similar(small), {"like": digest}, 1),
-            "photo": (["search", "--photo", photo], lambda: library.search(photo=photo), None, 0),
-        }
+        for size, library in self.libraries.items():
+            search = library.search
+            kinds = {
+                "text": (["search", "robot"], partial(search, "robot"), {"q": "robot"}),
+                "two texts": (
+                    ["search", "robot", "--and", "arm"],
+                    partial(search, ["robot", "arm"]),
+                    {"q": ["robot", "arm"]},
+                ),
+                "within": (
+                    ["search", "arm", "--within", small],
+                    partial(search, "arm", within=small),
+                    {"q": "arm", "within": digest},
+                ),
+                "similar": (["similar", small], partial(library.similar, small), {"like": digest}),
+                "photo": (["search", "--photo", photo], partial(search, photo=photo), None),
+            }
+            with served(library.directory) as client:
+                for kind, (arguments, call, query) in kinds.items():
+                    floor = ("encoding its texts", text * (1 + (kind == "two texts"))) if query else self.encodings(1)
+                    asked = (
+                        partial(client.get, params=query) if query else partial(client.post, content=photo.read_bytes())
+                    )
+                    what = f"search the {size} library by {kind}"
+                    row(f"{what}, API", best(call), *floor)
+                    row(f"{what}, HTTP", best(lambda: asked("/api/search").raise_for_status()), *floor)
+                    row(f"{what}, command", command(*arguments, "--library", library.directory, times=2), *floor)
+
+    def extracting(self) -> None:
+        library, output, floor = self.libraries["small"], self.folder / "thing.ply", self.encodings(EXTRACTION_VIEWS)
         with served(library.directory) as client:
-            for kind, (arguments, call, query, texts) in kinds.items():
-                floor = (f"{texts} text encodings", texts * text) if texts else ("1 encoding", self.picture)
-                request = (
-                    {"method": "GET", "params": query} if query else {"method": "POST", "content": photo.read_bytes()}
-                )
-                row(f"search by {kind}, API", best(call), *floor)
-                row(
-                    f"search by {kind}, HTTP",
-                    best(lambda: client.request(url="/api/search", **request).raise_for_status()),
-                    *floor,
-                )
-                row(f"search by {kind}, command", command(*arguments), *floor)
-            read = best(library.store.path.read_bytes)
-            row("list, API", best(library.scenes), "reading the library", read)
-            row("list, HTTP", best(lambda: client.get("/api/scenes")), "reading the library", read)
-            wanted = {"text": "flowers"}
-            large = f"/api/scenes/{library.scenes(name='large')[0].digest}"
+            for (size, path), text in zip(self.scenes.items(), ("robot", "tree"), strict=True):
+                asked = partial(client.post, f"/api/scenes/{library.scenes(under=path)[0].digest}/extract")
+                row(f"extract {size}, API", best(lambda: library.extract(path, text, output, force=True), 2), *floor)
+                row(f"extract {size}, HTTP", best(lambda: asked(json={"text": text}).raise_for_status(), 2), *floor)
+                row(f"extract {size}, command", command("extract", path, text, "-o", output, "--force"), *floor)
+
+    def upkeep(self) -> None:
+        for size, library in self.libraries.items():
+
+            def copy_to_disk() -> None:
+                with Path(shutil.copy(library.store.path, self.folder / "copy")).open("r+b") as file:
+                    os.fsync(file.fileno())
+
+            floor = "copying it", best(copy_to_disk)
+            one, other = (retri3d.Library(self.folder / f"{size}-{way}") for way in ("api", "command"))
+            row(f"merge the {size} library, API", best(lambda: one.merge(library.directory), 1), *floor)
             row(
-                "extract large, HTTP",
-                best(lambda: client.post(f"{large}/extract", json=wanted).raise_for_status(), 1),
-                "20 encodings",
-                20 * self.picture,
+                f"merge the {size} library, command",
+                command("merge", library.directory, "--library", other.directory),
+                *floor,
             )
-        row(
-            "extract small, API",
-            best(lambda: library.extract(small, "robot", self.folder / "a.ply"), 1),
-            "20 encodings",
-            20 * self.picture,
-        )
-        copying = best(lambda: shutil.copy(library.store.path, self.folder / "copy"))
-        other = retri3d.Library(self.folder / "other")
-        row("merge, API", best(lambda: other.merge(library.directory), 1), "copying the library", copying)
-        row("remove, API", best(lambda: other.remove(small), 1), "copying the library", copying)
+            first, second = one.scenes()[:2]
+            with served(one.directory) as client:
+                for what, seconds in {
+                    "list, API": best(one.scenes),
+                    "list a page, HTTP": best(lambda: client.get("/api/scenes").raise_for_status()),
+                    "list, command": command("list", "--library", one.directory, times=2),
+                    "remove a scene, API": best(lambda: one.remove(first.path), 1),
+                    "remove a scene, HTTP": best(
+                        lambda: client.delete(f"/api/scenes/{second.digest}").raise_for_status(), 1
+                    ),
+                    "remove a scene, command": command("remove", first.path, "--library", other.directory),
+                }.items():
+                    row(f"{size} library: {what}", seconds, *floor)
 
     def training(self) -> None:
         for name, size in (("lego", 128), ("fern", 504)):
             reports, output = [], self.folder / f"{name}.ply"
             options = {"frames": range(8), "size": size, "steps": 200, "progress": reports.append}
-            retri3d.train(self.data / "captures" / name, output, **options)
+            whole = best(lambda: retri3d.train(self.data / "captures" / name, output, force=True, **options), 2)
+            arguments = "-o", output, "--force", "--frames", "0-7", "--size", size, "--steps", options["steps"]
+            row(
+                f"train `{name}`, command",
+                command("train", self.data / "captures" / name, *arguments),
+                "the API",
+                whole,
+            )
             scene = retri3d.open_scene(output)
-            frame = best(lambda scene=scene: scene.render(scene.details.cameras[0]))
+            frame = best(lambda: scene.render(scene.details.cameras[0]))
             row(
                 f"a training step, `{name}` at {size} px",
                 (reports[-1].seconds - reports[-11].seconds) / 20,
@@ -224,15 +267,14 @@ class Bench:
         """A child's peak starts from its parent's, so this comes first, and another process writes the file."""
         Worker().call(write_tiled, self.data, path := self.folder / "huge.ply")
         (small, before), (peak, seconds) = (
-            timed(lambda each=each: process("-m", "retri3d", "add", each))
-            for each in (self.data / "scenes/suburb", path)
+            timed(lambda: process("-m", "retri3d", "add", each)) for each in (self.data / "scenes/suburb", path)
         )
         row(f"`add` 15 million Gaussians, in {peak:.2f} GB", seconds, f"`suburb`, in {small:.2f} GB", before)
         self.library.remove(entry.path for entry in self.library.scenes())
 
 
 if __name__ == "__main__":
-    parts = ("huge", "starting", "files", "rendering", "adding", "searching", "training")
+    parts = "huge starting encoder files rendering adding searching extracting upkeep training".split()  # noqa: SIM905
     arguments = parser(__doc__)
     arguments.add_argument("--peer", default="splat-transform", help="the program")
     arguments.add_argument("--only", nargs="+", choices=parts, default=parts)

@@ -21,10 +21,8 @@ def test_views(capture: Path, size: int, every: int, *, shifted: bool) -> list[t
     listing, views = json.loads((capture / "transforms_test.json").read_text()), []
     focal = size / 2 / np.tan(listing["camera_angle_x"] / 2)
     for frame in listing["frames"][::every]:
-        photo, pose = (
-            Image.open(next(capture.glob(f"{Path(frame['file_path'])}.*"))),
-            np.array(frame["transform_matrix"]),
-        )
+        photo = Image.open(next(capture.glob(f"{Path(frame['file_path'])}.*")))
+        pose = np.array(frame["transform_matrix"])
         on_white = Image.alpha_composite(Image.new("RGBA", photo.size, "white"), photo).convert("RGB")
         # nerf-pytorch casts rays through the corners of its 400 px pixels, so its fields are shifted by half of one.
         centre = size / 2 + shifted * size / 400 / 2
@@ -52,10 +50,8 @@ def classic(data: Path, every: int) -> None:
         quality, _ = score(ours, test_views(capture, 400, every, shifted=shifted))
         print(f"lego, 400 px, every {every}th test view, through the pixels' {rays}: {quality:.2f} dB")
     views = test_views(capture, 224, 67, shifted=True)
-    (quality, seconds), (plain_quality, plain_seconds) = (
-        score(ours, views),
-        score(PlainNerf(data / "nerfs/lego").render, views),
-    )
+    quality, seconds = score(ours, views)
+    plain_quality, plain_seconds = score(PlainNerf(data / "nerfs/lego").render, views)
     print(
         f"lego, 224 px: {seconds:.2f} s at {quality:.2f} dB against "
         f"{plain_seconds:.1f} s at {plain_quality:.2f} dB, {plain_seconds / seconds:.1f} times"

@@ -15,8 +15,9 @@ from retri3d.evaluation.sweep import SURVEY, Setting
 from retri3d.evaluation.tables import named_scenes
 from retri3d.scenes.splats.transform import random_placement
 from retri3d.scenes.splats.writing import write_ply
+from retri3d.worker import Worker
 
-from measuring import HERE, parser
+from measuring import HERE, parser, picture_seconds
 
 PAPER = Setting("scmm", 50)
 PARTS = ("paper", "other-queries", "trained", "turned", "mixed")
@@ -51,6 +52,9 @@ def main(data: Path, folder: Path, parts: list[str]) -> None:
     if "paper" in parts:
         results = show("The default and the paper's setting", replace(plan, settings=[SURVEY, PAPER]), folder).values()
         ours, theirs = (sum(result["seconds"].values()) for result in results)
+        survey, plain = next(iter(results))["seconds"], Worker().call(picture_seconds)[1]
+        outside = (ours - survey["encoding"]) / plain
+        print(f"\noutside the encoder: {outside:.1f} float32 picture encodings of {plain:.3f} s")
         errors = (sum((answer["rank"] or 0) > 1 for answer in result["answers"]) for result in results)
         print(f"\ntime: {ours / theirs:.3f} of the paper's; errors: {next(errors)} against {next(errors)}")
     if "other-queries" in parts:

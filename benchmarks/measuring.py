@@ -13,6 +13,8 @@ from typing import TypeVar
 import httpx
 import numpy as np
 
+from retri3d.vision.models import find_model
+
 Result = TypeVar("Result")
 HERE = Path(__file__).parent
 
@@ -26,6 +28,29 @@ def parser(description: str) -> argparse.ArgumentParser:
 def timed(work: Callable[[], Result]) -> tuple[Result, float]:
     start = time.perf_counter()
     return work(), time.perf_counter() - start
+
+
+def best(work: Callable[[], object], times: int = 3) -> float:
+    return min(timed(work)[1] for _ in range(times))
+
+
+def row(what: str, seconds: float, beside: str, theirs: float) -> None:
+    print(f"| {what} | {seconds:.3g} | {beside} | {theirs:.3g} | {seconds / theirs:.2f} |", flush=True)
+
+
+def picture_seconds() -> tuple[float, float]:
+    """Of our image tower, with its regions, and of transformers' in float32 at its best batch size. By turns."""
+    import torch
+    import transformers
+
+    model, pictures = find_model(), np.random.default_rng(0).integers(0, 256, (8, 224, 224, 3), np.uint8)
+    transformers.logging.set_verbosity_error()
+    ours, plain = model.encoder(), transformers.SiglipVisionModel.from_pretrained(model.folder)
+    pixels = torch.tensor(pictures).permute(0, 3, 1, 2) / 127.5 - 1
+    with torch.inference_mode():
+        ways = [lambda: ours.encode(pictures), *(lambda n=n: list(map(plain, pixels.split(n))) for n in (1, 4, 8))]
+        own, *theirs = np.min([[timed(way)[1] for way in ways] for _ in range(4)], axis=0) / len(pictures)
+    return own, min(theirs)
 
 
 def psnr(one: np.ndarray, other: np.ndarray) -> float:

@@ -81,10 +81,8 @@ def train(cameras, photos, run, steps, **sizes):
     optimiser = torch.optim.Adam(model.parameters(), 1e-2, eps=1e-15, fused=True)
     for _ in range(steps):
         index, y, x = (torch.randint(size, (RAYS,)) for size in photos.shape[:3])
-        outputs, batch = (
-            model(cameras.generate_rays(index[:, None], torch.stack([y, x], 1) + 0.5)),
-            {"image": photos[index, y, x]},
-        )
+        outputs = model(cameras.generate_rays(index[:, None], torch.stack([y, x], 1) + 0.5))
+        batch = {"image": photos[index, y, x]}
         optimiser.zero_grad()
         sum(model.get_loss_dict(outputs, batch, model.get_metrics_dict(outputs, batch)).values()).backward()
         optimiser.step()
@@ -102,10 +100,8 @@ def render(run, cameras):
     model.config.eval_num_rays_per_chunk = 256  # The quickest on a CPU.
     start = time.perf_counter()
     rgb = model.get_outputs_for_camera(cameras[:1])["rgb"].numpy()
-    pose, lens = (
-        cameras.camera_to_worlds[0].numpy(),
-        {name: getattr(cameras, name)[0].item() for name in ("width", "height", "fx", "fy")},
-    )
+    pose = cameras.camera_to_worlds[0].numpy()
+    lens = {name: getattr(cameras, name)[0].item() for name in ("width", "height", "fx", "fy")}
     camera = json.dumps(lens | {"position": pose[:, 3].tolist(), "rotation": (pose[:, :3] * [1, -1, -1]).tolist()})
     return {"rgb": rgb, "seconds": time.perf_counter() - start, "camera": camera}
 

@@ -1,15 +1,12 @@
 """Lookups in large libraries, beside the paper's index and the text encoder.
 
-The scenes are derived from those of a real library: each is some of a real scene's views, with all of its vectors
-shifted along the difference of two real views. One library grows through the sizes, and is kept in OUT.
-It needs Linux, and 10 GB each of memory and disk.
+One library of derived scenes grows through the sizes, and is kept in OUT. It needs Linux, and 10 GB each of memory and disk.
 """
 
 import json
 import statistics
 import subprocess
 import sys
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -17,17 +14,14 @@ import faiss
 import numpy as np
 
 import retri3d
-from retri3d.analysis.result import Analysis, Facts
 from retri3d.library.index import Index
 from retri3d.library.queries import Term, text_terms
-from retri3d.library.ranking import VIEW_WEIGHTS
 from retri3d.library.searching import RecentScenes, Search
-from retri3d.scenes.sources import Source
 from retri3d.vision.vocabulary import load_vocabulary
 
+from derived import Derived
 from measuring import parser, query_texts, timed
 
-SHIFT, KEPT_VIEWS = 0.3, 0.7
 AGREEMENT = 0.98
 SHARES = (0.004, 0.016, 0.032, 0.064, 0.128)
 PAPER_SCENES, PAPER_VECTORS, PAPER_WIDTH, PAPER_LISTS = 280, 10_050, 512, 1024
@@ -36,45 +30,6 @@ import re, sys, retri3d
 retri3d.Library(sys.argv[1]).search("a chair")
 print(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
 """
-
-
-class Derived:
-    def __init__(self, real: retri3d.Library, queries: np.ndarray) -> None:
-        with real.store.reading() as tables:
-            self.model, self.entries = tables.model(), tables.entries()
-            self.regions = [tables.regions(entry.id) for entry in self.entries]
-            self.views = [[tables.view(entry.id, view) for view in range(entry.views)] for entry in self.entries]
-        self.wholes = np.concatenate([regions.vectors(regions.wholes) for regions in self.regions])
-        self.queries = queries
-        self.by_view = [np.maximum.reduceat(each.vectors() @ queries.T, each.wholes) for each in self.regions]
-
-    def recipe(self, number: int) -> tuple[int, np.ndarray, np.ndarray]:
-        """The real scene, the views that are kept, and the shift."""
-        rng, real = np.random.default_rng(number), number % len(self.entries)
-        views = np.sort(rng.permutation(count := self.entries[real].views)[: max(round(KEPT_VIEWS * count), 3)])
-        return real, views, SHIFT * np.subtract(*rng.choice(self.wholes, 2))
-
-    def exact(self, count: int) -> np.ndarray:
-        """Every scene's score for every query, worked out apart from the library."""
-        scores = []
-        for real, views, shift in map(self.recipe, range(count)):
-            best = -np.sort(-self.by_view[real][views], axis=0)[: len(VIEW_WEIGHTS)]
-            scores.append(VIEW_WEIGHTS @ best + self.queries @ shift)
-        return np.array(scores)
-
-    def grow(self, library: retri3d.Library, count: int) -> None:
-        with library.store.writing() as tables:
-            tables.set_model(*self.model)
-            for number in range(len(tables.ids()), count):
-                real, views, shift = self.recipe(number)
-                entry, regions = self.entries[real], self.regions[real].only(np.isin(self.regions[real].views, views))
-                regions = replace(regions, lowest=regions.lowest + shift, views=views.searchsorted(regions.views))
-                # Only the cover keeps its picture, to spare the disk.
-                kept = [replace(self.views[real][view], picture=b"") for view in views]
-                kept[0] = self.views[real][views[0]]
-                facts = Facts(entry.format, entry.gaussians, (), entry.up, "given", entry.labels)
-                tables.put(digest := f"{number:064x}", entry.settings, Analysis(facts, kept, regions, {}))
-                tables.link(Source(f"object:{number:05}", digest, 0, 0), digest)
 
 
 def look_up(library: retri3d.Library, asked: list[list[Term]], share: float | None) -> tuple[np.ndarray, float]:
@@ -87,11 +42,11 @@ def look_up(library: retri3d.Library, asked: list[list[Term]], share: float | No
             return search.best(*index.candidates(tables, search.vectors, None, share), 5)[0].scene - 1
 
     first(asked[-1])
-    found, seconds = zip(*(timed(lambda terms=terms: first(terms)) for terms in asked), strict=True)
+    found, seconds = zip(*(timed(lambda: first(terms)) for terms in asked), strict=True)
     return np.array(found), 1000 * statistics.median(seconds)
 
 
-def papers_index(derived: Derived) -> str:
+def papers_index(derived: Derived, queries: np.ndarray) -> str:
     """IVF1024,Flat over the same scenes, filled up with noisy copies of their vectors, in the 512 main dimensions."""
     rng, sample = np.random.default_rng(0), np.concatenate([regions.vectors() for regions in derived.regions])[::4]
     axes = np.linalg.eigh(sample.T @ sample)[1][:, -PAPER_WIDTH:].astype(np.float32)
@@ -102,19 +57,15 @@ def papers_index(derived: Derived) -> str:
         own = derived.regions[real].only(np.isin(derived.regions[real].views, views)).times(axes) + shift @ axes
         return own[rng.integers(len(own), size=PAPER_VECTORS)] + noise[rng.integers(PAPER_VECTORS) :][:PAPER_VECTORS]
 
-    index, queries = (
-        faiss.index_factory(PAPER_WIDTH, f"IVF{PAPER_LISTS},Flat", faiss.METRIC_INNER_PRODUCT),
-        derived.queries @ axes,
-    )
+    index = faiss.index_factory(PAPER_WIDTH, f"IVF{PAPER_LISTS},Flat", faiss.METRIC_INNER_PRODUCT)
+    queries = queries @ axes
     index.train(np.concatenate([vectors(number)[:150].copy() for number in range(PAPER_SCENES)]))
     exact = []
     for number in range(PAPER_SCENES):
         index.add(own := vectors(number))
         exact.append((own @ queries.T).max(axis=0))
     for index.nprobe in (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 1024):
-        found, seconds = zip(
-            *(timed(lambda query=query: index.search(query[None], 5)[1][0, 0]) for query in queries), strict=True
-        )
+        found, seconds = zip(*(timed(lambda: index.search(query[None], 5)[1][0, 0]) for query in queries), strict=True)
         if (agreement := np.mean(np.array(found) // PAPER_VECTORS == np.argmax(exact, axis=0))) >= AGREEMENT:
             break
     return f"the paper's index: {index.nprobe} probes, {agreement:.1%}, {1000 * statistics.median(seconds):.1f} ms"
@@ -127,17 +78,15 @@ if __name__ == "__main__":
     arguments.add_argument("--sizes", type=json.loads, default=[100, PAPER_SCENES, 1000, 10_000])
     given = arguments.parse_args()
     texts = query_texts(given.data)
-    embedded, seconds = zip(
-        *(timed(lambda text=text: text_terms(given.real.model(), [text])) for text in texts), strict=True
-    )
+    embedded, seconds = zip(*(timed(lambda: text_terms(given.real.model(), [text])) for text in texts), strict=True)
     print(f"the text encoder: {1000 * statistics.median(seconds):.0f} ms; {len(texts)} queries")
     singles, library = list(embedded), retri3d.Library(given.out)
     pairs = [one + other for one, other in pairwise(singles[:51])]
-    derived = Derived(given.real, np.array([term.vector for (term,) in singles]))
+    derived, queries = Derived(given.real), np.array([term.vector for (term,) in singles])
     for size in given.sizes:
         derived.grow(library, size)
         _, building = timed(lambda: library.add(()))
-        exact = derived.exact(size)
+        exact = derived.exact(size, queries)
         files = [library.store.path], list(given.out.glob("index/*"))
         store, index = (sum(path.stat().st_size for path in paths) / 1e6 for paths in files)
         fresh, seconds = timed(lambda: int(subprocess.check_output([sys.executable, "-c", FRESH, given.out])))
@@ -157,4 +106,4 @@ if __name__ == "__main__":
             f"two texts: {np.mean(found == (exact[:, :50] + exact[:, 1:51]).argmax(axis=0)):.1%}, {milliseconds:.1f} ms"
         )
         if size == PAPER_SCENES:
-            print(papers_index(derived), flush=True)
+            print(papers_index(derived, queries), flush=True)

@@ -25,14 +25,14 @@ def compare(client: httpx.Client, library: retri3d.Library, texts: list[str]) ->
     """By turns. Each side runs twice, so that the other's threads have stopped spinning when it is timed."""
     model, alone, whole = library.model(), [], []
     for text in texts:
-        alone.append([timed(lambda text=text: text_terms(model, [text]))[1] for _ in range(2)][1])
+        alone.append([timed(lambda: text_terms(model, [text]))[1] for _ in range(2)][1])
         client.get("/api/search?q=warm")
-        whole.append(timed(lambda text=text: client.get("/api/search", params={"q": text}).raise_for_status())[1])
+        whole.append(timed(lambda: client.get("/api/search", params={"q": text}).raise_for_status())[1])
     encoder, server = statistics.median(alone), statistics.median(whole)
     print(f"  a search {1000 * server:.0f} ms, the encoder {1000 * encoder:.0f} ms: {server / encoder:.2f}x")
     total = client.get("/api/scenes").json()["total"]
     for page in ("/api/library", "/api/scenes", f"/api/scenes?offset={max(total - 60, 0)}", "/api/scenes?name=12"):
-        print(f"  {page}: {milliseconds(lambda page=page: client.get(page).raise_for_status())}")
+        print(f"  {page}: {milliseconds(lambda: client.get(page).raise_for_status())}")
 
 
 def crowd(client: httpx.Client, texts: list[str], folder: Path) -> None:

@@ -80,10 +80,8 @@ def write_samples(folder):
         "base_resolution": 4,
         "per_level_scale": 2.0,
     }
-    count, network = (
-        fused_size([4, 16, 16]) + fused_size([32, 16, 3]) + 2 * 2 * 64,
-        {"n_neurons": 16, "n_hidden_layers": 1},
-    )
+    count = fused_size([4, 16, 16]) + fused_size([32, 16, 3]) + 2 * 2 * 64
+    network = {"n_neurons": 16, "n_hidden_layers": 1}
     stored = {
         "params_binary": bytes(2 * count),
         "nerf": {"aabb_scale": 1, "dataset": {}},

@@ -61,10 +61,8 @@ def write_spz(path, gaussians, version):
         rotations if version > 2 else to_bytes((quats[:, :3] * np.sign(quats[:, 3:]) + 1) * 127.5),
         to_bytes(gaussians.harmonics * 128 + 128),
     ]
-    raw, header = (
-        [array.tobytes() for array in arrays],
-        struct.pack("<4sIIBBB", b"NGSP", version, len(gaussians), 3, 12, 0),
-    )
+    raw = [array.tobytes() for array in arrays]
+    header = struct.pack("<4sIIBBB", b"NGSP", version, len(gaussians), 3, 12, 0)
     if version < 4:
         path.write_bytes(gzip.compress(header + b"\0" + b"".join(raw)))
         return

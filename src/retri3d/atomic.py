@@ -1,9 +1,16 @@
-"""Write a file whole or not at all."""
+"""Write a file whole or not at all, and over another only when asked to."""
 
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from retri3d.errors import InputError
+
+
+def require_free(path: Path, force: bool) -> None:
+    if path.exists() and not force:
+        raise InputError(f"{path} exists; pass --force to replace it")
 
 
 @contextmanager

@@ -111,6 +111,10 @@ class Camera:
     def forward(self) -> Vector:
         return self.rotation[:, 2]
 
+    @property
+    def intrinsics(self) -> Float[np.ndarray, "3 3"]:
+        return np.array([[self.fx, 0, self.cx], [0, self.fy, self.cy], [0, 0, 1]], np.float64)
+
     def resized(self, longer_side: int) -> Self:
         """The same view with more or fewer pixels."""
         factor = longer_side / max(self.width, self.height)

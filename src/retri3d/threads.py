@@ -4,7 +4,9 @@ import os
 import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -33,3 +35,15 @@ def in_parts(count: int, work: Callable[[int, int], None], least: int = 1024) ->
     """Call `work` on every core with the start and the end of ranges that make up `count`, each at `least` so long."""
     stride = max(least, -(-count // (4 * available() if available() > 1 else 1)))
     spread(lambda first: work(first, min(first + stride, count)), range(0, count, stride))
+
+
+def blas_threads(count: int) -> AbstractContextManager[object]:
+    """While work is spread, NumPy's own threads would spin on the cores that it needs."""
+    return _libraries().limit(limits=count, user_api="blas")
+
+
+@cache
+def _libraries() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()

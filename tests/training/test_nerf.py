@@ -87,10 +87,8 @@ def trained(capture, folder, **options):
 def test_lora_changes_its_adapters_and_nothing_else(capture, tmp_path, quick_nerf, method):
     trainer, before = trained(capture, tmp_path, method=method, steps=9, backbone_updates=2)
     after = trainer.maps.backbone.state_dict()
-    changed, adapters = (
-        {name for name in after if not after[name].equal(before[name])},
-        {name for name in after if "lora_" in name},
-    )
+    changed = {name for name in after if not after[name].equal(before[name])}
+    adapters = {name for name in after if "lora_" in name}
     assert changed == adapters
     assert len(adapters) == (0 if method == "dino" else 2 * 4 * 2)
     assert all("attention" in name and 16 in after[name].shape for name in adapters)

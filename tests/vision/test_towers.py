@@ -93,10 +93,8 @@ def clip(request, tmp_path_factory):
         (folder / "model.safetensors").unlink()
         torch.save(network.state_dict(), folder / "pytorch_model.bin")
     tokenizer = tokenizers.Tokenizer(tokenizers.models.WordLevel({word: id for id, word in enumerate(words)}, "?"))
-    tokenizer.normalizer, tokenizer.pre_tokenizer = (
-        tokenizers.normalizers.Lowercase(),
-        tokenizers.pre_tokenizers.Whitespace(),
-    )
+    tokenizer.normalizer = tokenizers.normalizers.Lowercase()
+    tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
     tokenizer.post_processor = tokenizers.processors.TemplateProcessing(
         "<start> $A <end>", special_tokens=[("<start>", 4), ("<end>", 5)]
     )

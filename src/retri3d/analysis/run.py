@@ -5,7 +5,6 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from retri3d.analysis.compaction import compact
 from retri3d.analysis.options import PAPER_VIEWS, Options
@@ -15,6 +14,7 @@ from retri3d.clock import Clock
 from retri3d.errors import SceneError
 from retri3d.scenes.formats import open_scene
 from retri3d.scenes.scene import Scene, details_of, is_geometric, training_cameras
+from retri3d.threads import blas_threads
 from retri3d.views import smart_camera
 from retri3d.views.cover import cover_first, labels_of
 from retri3d.views.noise import NoiseModel
@@ -93,8 +93,7 @@ class Analyser:
 
     def analysis(self) -> Analysis:
         clock, details, vocabulary = self.observer.clock, details_of(self._scene), load_vocabulary(self.model)
-        # NumPy's idle threads would spin on the cores that the renderer and the encoder need.
-        with threadpool_limits(1, "blas"):
+        with blas_threads(1):
             with clock.timing("choosing views"):
                 cameras = self.cameras()
             sights = self.observer.look(cameras)

@@ -3,26 +3,29 @@
 import numpy as np
 
 from retri3d.errors import InputError
+from retri3d.limits import MIN_PHOTO_SIDE
 
 WINDOW = np.exp(-0.5 * (np.arange(-5, 6) / 1.5) ** 2)
 WINDOW = (WINDOW / WINDOW.sum()).astype(np.float32)
 """Wang et al.'s Gaussian."""
 STABILISERS = 0.01**2, 0.03**2
-LEAST_SIDE = 16
-"""VGG halves a picture four times."""
 
 
 def psnr(picture: np.ndarray, photo: np.ndarray) -> float:
-    """At most 100 dB."""
-    return float(-10 * np.log10(max(np.mean(np.square(picture - photo), dtype=np.float64), 1e-10)))
+    return decibels(float(np.mean(np.square(picture - photo), dtype=np.float64)))
+
+
+def decibels(squared_error: float) -> float:
+    """At most 100."""
+    return float(-10 * np.log10(max(squared_error, 1e-10)))
 
 
 def ssim(picture: np.ndarray, photo: np.ndarray) -> float:
     """The mean over the channels and over the windows that lie wholly inside."""
     from scipy.ndimage import correlate1d
 
-    if min(photo.shape[:2]) < LEAST_SIDE:
-        raise InputError(f"pictures are scored at {LEAST_SIDE} px a side or more, not {photo.shape[1::-1]}")
+    if min(photo.shape[:2]) < MIN_PHOTO_SIDE:
+        raise InputError(f"pictures are scored at {MIN_PHOTO_SIDE} px a side or more, not {photo.shape[1::-1]}")
     x, y, rim = picture.astype(np.float64), photo.astype(np.float64), len(WINDOW) // 2
     means = correlate1d(correlate1d(np.stack([x, y, x * x + y * y, x * y]), WINDOW, 1), WINDOW, 2)
     return float(similarity(*means[:, rim:-rim, rim:-rim])[0].mean())

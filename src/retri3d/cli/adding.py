@@ -84,7 +84,7 @@ def add(
         note(f"left for later, since it is still being written: {path}")
     if report.missing:
         note("missing scenes stay in the library; 'retri3d remove --missing PATH' forgets them")
-    if report.summary() == "0 added" and paths:
+    if report.found_nothing and paths:
         note("no scene files were found; see docs/formats.md for the formats")
     if json:
         print_json(vars(report))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from retri3d.analysis.options import STRATEGIES, Options, Strategy, cameras_file
+from retri3d.atomic import require_free
 from retri3d.cli.options import (
     CamerasOption,
     ForceOption,
@@ -20,7 +21,6 @@ from retri3d.cli.options import (
     ViewsOption,
     first_free,
     parse_up,
-    require_free,
 )
 from retri3d.cli.output import note, print_json, print_table, progress_bar
 from retri3d.limits import MAX_VIEWS

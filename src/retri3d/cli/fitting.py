@@ -5,7 +5,8 @@ from typing import Annotated
 
 import typer
 
-from retri3d.cli.options import ForceOption, ModelOption, ScenesArgument, SeedOption, require_free
+from retri3d.atomic import require_free
+from retri3d.cli.options import ForceOption, ModelOption, ScenesArgument, SeedOption
 from retri3d.cli.output import note, print_table, progress_bar
 
 app = typer.Typer(help="Rebuild the noise model, the upright check or the vocabulary.", no_args_is_help=True)

@@ -77,8 +77,3 @@ def first_free(folder: Path, name: str, ending: str = "") -> Path:
         folder / (f"{name}-{number}{ending}" if number > 1 else f"{name}{ending}") for number in itertools.count(1)
     )
     return next(path for path in paths if not path.exists())
-
-
-def require_free(path: Path, force: bool) -> None:
-    if path.exists() and not force:
-        raise InputError(f"{path} exists; pass --force to replace it")

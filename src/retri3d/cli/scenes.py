@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import retri3d
+from retri3d.atomic import replacing, require_free
 from retri3d.cli.options import (
     ForceOption,
     JsonOption,
@@ -14,7 +15,6 @@ from retri3d.cli.options import (
     SceneArgument,
     UpOption,
     parse_up,
-    require_free,
 )
 from retri3d.cli.output import note, plain, print_json
 from retri3d.errors import InputError
@@ -72,7 +72,6 @@ def render(
     """
     from PIL import Image
 
-    from retri3d.atomic import replacing
     from retri3d.camera import read_cameras
     from retri3d.scenes.scene import BLACK, details_of
 

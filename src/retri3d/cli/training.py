@@ -11,15 +11,15 @@ import typer
 import retri3d
 from retri3d.cli.options import DeviceOption, ForceOption, JsonOption, SceneArgument, SeedOption
 from retri3d.cli.output import note, plain, print_json, progress_bar
-from retri3d.limits import MAX_TRAINING_SIDE
-from retri3d.training.settings import LEAST_SIDE, Background, Fusion, Method
+from retri3d.limits import MAX_TRAINING_SIDE, MIN_PHOTO_SIDE
+from retri3d.training.settings import Background, Fusion, Method
 
 app = typer.Typer()
 CaptureArgument = Annotated[Path, typer.Argument(metavar="CAPTURE", help="A folder of photos, with or without poses.")]
 FramesOption = Annotated[str | None, typer.Option(metavar="0,1,2", help="Only these training photos, counted from 0.")]
 HoldoutOption = Annotated[int | None, typer.Option(metavar="N", min=2, help="Leave out every Nth photo, for 'score'.")]
 SizeOption = Annotated[
-    int | None, typer.Option(metavar="PX", min=LEAST_SIDE, max=MAX_TRAINING_SIDE, help="The photos' longer side.")
+    int | None, typer.Option(metavar="PX", min=MIN_PHOTO_SIDE, max=MAX_TRAINING_SIDE, help="The photos' longer side.")
 ]
 StepsOption = Annotated[int | None, typer.Option(metavar="N", min=1, help="How long to train.")]
 EveryOption = Annotated[

@@ -131,7 +131,7 @@ def check(library: LibraryOption = None, json: JsonOption = False) -> None:
         ):
             print("".join(f"{label} {plain(line)}\n" for line in lines), end="")
         counts = {"missing": health.missing, "failed": health.failed, "index files built": health.mended}
-        print(", ".join([f"{health.scenes} scenes", *(f"{len(each)} {what}" for what, each in counts.items())]))
+        print(", ".join([f"scenes: {health.scenes}", *(f"{what}: {len(each)}" for what, each in counts.items())]))
     if health.missing:
         note("plug their drive in; or see 'retri3d relocate' and 'retri3d remove --missing'")
     if health.failed:

@@ -9,14 +9,12 @@ from retri3d.demo.shapes import Builder
 from retri3d.scenes.splats.gaussians import Gaussians
 
 WHITE, BLACK, RED, ORANGE, YELLOW = (1, 1, 1), (0.1, 0.1, 0.11), (0.85, 0.1, 0.08), (1, 0.45, 0.05), (1, 0.85, 0.2)
-GRASS, FIR, WOOD, STONE, SEA, SNOW = (
-    (0.3, 0.55, 0.2),
-    (0.08, 0.42, 0.18),
-    (0.42, 0.26, 0.13),
-    (0.5, 0.48, 0.45),
-    (0.1, 0.35, 0.6),
-    (0.8, 0.87, 0.97),
-)
+GRASS = (0.3, 0.55, 0.2)
+FIR = (0.08, 0.42, 0.18)
+WOOD = (0.42, 0.26, 0.13)
+STONE = (0.5, 0.48, 0.45)
+SEA = (0.1, 0.35, 0.6)
+SNOW = (0.8, 0.87, 0.97)
 
 
 def winter(build: Builder) -> None:

@@ -78,10 +78,8 @@ class Builder:
         """Large, faint blobs, as training leaves where no camera looked."""
         rng = self.rng
         means = around + unit(rng.normal(size=(count, 3))) * distance * rng.uniform(1, 1.5, (count, 1))
-        scales, colors = (
-            size * rng.lognormal(0, 0.6, (count, 3)),
-            rng.uniform(0.2, 0.7, (count, 1)) + rng.normal(0, 0.1, (count, 3)),
-        )
+        scales = size * rng.lognormal(0, 0.6, (count, 3))
+        colors = rng.uniform(0.2, 0.7, (count, 1)) + rng.normal(0, 0.1, (count, 3))
         self._add(means, rng.normal(size=(count, 4)), scales, rng.uniform(0.1, 0.7, count), colors)
 
     def gaussians(self) -> Gaussians:

@@ -59,10 +59,8 @@ def _by_strategy(results: list[Report]) -> dict[str, list[Report]]:
 def _precision(axes: Axes, results: list[Report], cost: Callable[[Report], float], label: str) -> None:
     for strategy, own in _by_strategy(results).items():
         firsts = [result["kinds"]["all"]["P@1"] for result in own]
-        values, intervals = (
-            np.array([first["value"] for first in firsts]),
-            np.array([first["interval"] for first in firsts]),
-        )
+        values = np.array([first["value"] for first in firsts])
+        intervals = np.array([first["interval"] for first in firsts])
         axes.errorbar(
             list(map(cost, own)),
             values,

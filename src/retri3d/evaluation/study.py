@@ -66,10 +66,8 @@ class Study:
         return [rows[name] for name in names]
 
     def _claim_folder(self) -> None:
-        file, text = (
-            self.folder / "study.json",
-            json.dumps([self.capture.resolve().name, self.every, asdict(self.settings)]),
-        )
+        file = self.folder / "study.json"
+        text = json.dumps([self.capture.resolve().name, self.every, asdict(self.settings)])
         if file.exists() and file.read_text() != text:
             raise InputError(f"{self.folder} holds a study with other settings; name another folder")
         if not file.exists() and self.folder.exists() and any(self.folder.iterdir()):

@@ -29,10 +29,8 @@ def close_views(
     """`targets` are points on the thing, and `known` is a camera that sees it. `room` widens the views."""
     sides = directions_around(up, rng.random(TRIED), rng.uniform(*RISES, TRIED))
     sides[: TRIED // 6] = unit(unit(known.position - centre) + rng.normal(0, 0.25, (TRIED // 6, 3)))
-    distances, frames = (
-        DISTANCES[0] * (room**0.5 * DISTANCES[1] / DISTANCES[0]) ** rng.random(TRIED),
-        room * rng.uniform(*FRAMES, TRIED),
-    )
+    distances = DISTANCES[0] * (room**0.5 * DISTANCES[1] / DISTANCES[0]) ** rng.random(TRIED)
+    frames = room * rng.uniform(*FRAMES, TRIED)
     aims, fovs = centre + rng.normal(0, 0.1 * radius, (TRIED, 3)), 2 * np.degrees(np.arctan(frames / distances))
     cameras = [
         Camera.looking(aim + radius * distance * side, -side, up, size=SIDE, fov=fov)

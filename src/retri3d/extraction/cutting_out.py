@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from threadpoolctl import threadpool_limits
 
 from retri3d.analysis.options import Options
 from retri3d.analysis.result import Regions
@@ -25,6 +24,7 @@ from retri3d.scenes.splats.scene import SplatScene
 from retri3d.scenes.splats.transform import transformed
 from retri3d.scenes.splats.writing import write_splats
 from retri3d.scenes.srgb import to_srgb
+from retri3d.threads import blas_threads
 from retri3d.vision.models import load_encoder
 from retri3d.vision.vocabulary import load_vocabulary
 
@@ -42,7 +42,7 @@ def cut_out(task: Extraction) -> Extracted:
     if not isinstance(scene, SplatScene):
         raise SceneError(f"{scene_key(task.scene)}: only splat scenes have Gaussians to extract")
     _, up, cameras, regions = _analysed(task, scene)
-    with threadpool_limits(1, "blas"):
+    with blas_threads(1):
         rows = thing_in(scene, _telling_views(cameras, regions, task), up, task)
     if not len(rows):
         raise InputError(f"nothing in {scene_key(task.scene)} looks like {task.text!r}; try other words")
@@ -93,10 +93,8 @@ def thing_in(scene: SplatScene, known: Sequence[Camera], up: Direction, task: Ex
         if done >= LEAST_ROUNDS and not growing:
             break
         radius *= GROWTH**growing
-        if (
-            evidence.look(close_views(scene, targets, centre, radius, up, known[0], VIEWS, room, rng), centre, radius)
-            < KNOWN
-        ):
+        cameras = close_views(scene, targets, centre, radius, up, known[0], VIEWS, room, rng)
+        if evidence.look(cameras, centre, radius) < KNOWN:
             room = min(2 * room, 4)
         if len(found := segment(scene.gaussians, evidence.support, evidence.weight, seed, centre, radius, up)):
             rows, targets = found, means[found[_drawn(evidence.weight[found], rng)]].astype(np.float64)

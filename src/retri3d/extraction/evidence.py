@@ -10,8 +10,8 @@ from scipy.special import expit
 from retri3d.arrays import Float32
 from retri3d.camera import Camera, Vector, unit
 from retri3d.scenes.splats.scene import SplatScene
-from retri3d.views.observer import squares
 from retri3d.vision.encoder import Encoder, Pictures
+from retri3d.vision.pictures import squares
 from retri3d.vision.vocabulary import Vocabulary
 
 SYNONYM = 0.35
@@ -45,10 +45,8 @@ class Evidence:
         margins = patches @ self._query - RIVAL_WEIGHT * (patches @ self._rivals.T).max(axis=3)
         views = []
         for camera, frame, coarse in zip((each.resized(size) for each in cameras), frames, margins, strict=True):
-            margin, depth = (
-                _resized(coarse, camera, Image.Resampling.BILINEAR),
-                _resized(frame.depth, camera, Image.Resampling.NEAREST),
-            )
+            margin = _resized(coarse, camera, Image.Resampling.BILINEAR)
+            depth = _resized(frame.depth, camera, Image.Resampling.NEAREST)
             own = (depth > 0) & (centre is None or np.linalg.norm(camera.unproject(depth) - centre, axis=2) < radius)
             best = np.quantile(margin[own], 0.997 if centre is None else 0.93) if own.any() else 0
             views.append((camera, margin, depth, best))

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from retri3d.atomic import require_free
 from retri3d.errors import InputError
 from retri3d.limits import MAX_NOTE_CHARACTERS, MAX_TAG_CHARACTERS, MAX_TAGS
 from retri3d.scenes.names import PathLike, is_url
@@ -71,6 +72,5 @@ def splat_output(output: PathLike, scene: PathLike, force: bool) -> Path:
     require_writable(path := Path(output).expanduser().absolute())
     if path.exists() and not is_url(scene) and Path(scene).expanduser().resolve() == path.resolve():
         raise InputError(f"{path} is the scene itself; name another file")
-    if path.exists() and not force:
-        raise InputError(f"{path} exists; pass --force to replace it")
+    require_free(path, force)
     return path

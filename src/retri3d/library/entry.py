@@ -67,10 +67,6 @@ class Filter:
         return any(vars(self).values())
 
     @property
-    def tags(self) -> list[str]:
-        return [self.tag] if isinstance(self.tag, str) else list(self.tag)
-
-    @property
     def period(self) -> tuple[float, float]:
         return _midnight(self.since, 0) if self.since else -1e18, _midnight(self.until, 1) if self.until else 1e18
 

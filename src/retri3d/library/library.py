@@ -128,12 +128,10 @@ class Library:
     def check(self) -> upkeep.Health:
         """Verify the library's file, mend its index, and tell which scenes are gone or failed."""
         with self.store.reading() as library:
-            damage, scenes, keys, failed = (
-                library.damage(),
-                len(library.ids()),
-                list(library.sources()),
-                library.failures(),
-            )
+            damage = library.damage()
+            scenes = len(library.ids())
+            keys = list(library.sources())
+            failed = library.failures()
         mended = [] if damage else self._update_index(thorough=True)
         return upkeep.Health(scenes, damage, mended, list(filter(is_gone, keys)), failed)
 

@@ -13,6 +13,7 @@ from retri3d.library.queries import Term, picture_terms
 from retri3d.limits import MAX_PICTURE_SIDE
 from retri3d.vision.encoder import Model
 from retri3d.vision.models import load_encoder
+from retri3d.vision.pictures import squares
 
 Photo = str | os.PathLike[str] | Image.Image | BinaryIO
 PHOTO_SIDE = 1024
@@ -48,6 +49,4 @@ def _upright_rgb(photo: Photo) -> Image.Image:
 
 def _encode(model: Model, picture: Image.Image) -> Float32[np.ndarray, "1 d"]:
     encoder = load_encoder(model)
-    return encoder.encode(np.array([picture.resize((encoder.size, encoder.size), Image.Resampling.BILINEAR)]))[
-        0
-    ].vectors[:1]
+    return encoder.encode(squares([picture], encoder.size))[0].vectors[:1]

@@ -97,10 +97,8 @@ class Locator:
         """Whether the other lies next to this one, or not far behind its mask."""
         if place.position is None or other.position is None:
             return False
-        camera, gap = (
-            self._camera_of(int(self._regions.views[place.row])),
-            np.linalg.norm(place.position - other.position),
-        )
+        camera = self._camera_of(int(self._regions.views[place.row]))
+        gap = np.linalg.norm(place.position - other.position)
         y, x = camera.project(other.position)[0][::-1] / (camera.height, camera.width) * place.mask.shape
         inside = 0 <= y < place.mask.shape[0] and 0 <= x < place.mask.shape[1] and _grown(place.mask)[int(y), int(x)]
         return bool(gap < (BEHIND if inside else APART) * place.width)

@@ -34,6 +34,10 @@ class AddReport:
     def record(self, key: str, outcome: Outcome) -> None:
         getattr(self, outcome).append(key)
 
+    @property
+    def found_nothing(self) -> bool:
+        return self.summary() == AddReport().summary()
+
     def summary(self) -> str:
         counts = {
             name: len(paths) for name, paths in vars(self).items() if name not in ("warnings", "seconds", "estimate")

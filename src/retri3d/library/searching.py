@@ -76,10 +76,8 @@ class Search:
         scored, vectors = [], self.vectors
         for scene, digest in self.library.digests(scenes).items():
             regions = self.recent.get(self.library, scene, digest)
-            score, penalty = (
-                float(combined(np.array([match.score for match in matches_in(regions, vectors)]))),
-                self._penalty(regions),
-            )
+            score = float(combined(np.array([match.score for match in matches_in(regions, vectors)])))
+            penalty = self._penalty(regions)
             scored.append(Scored(scene, digest, score - penalty, penalty))
         return scored
 

@@ -11,6 +11,7 @@ from typing import Any
 from retri3d.analysis.result import Analysis, Regions, View
 from retri3d.camera import Camera
 from retri3d.errors import LibraryError
+from retri3d.library.arguments import texts
 from retri3d.library.entry import Entry, Filter, folded, storable
 from retri3d.scenes.names import base_name, folder_prefix, scene_key
 from retri3d.scenes.sources import Source
@@ -94,7 +95,7 @@ class Transaction:
             of_format = "scene IN (SELECT id FROM scenes WHERE json_extract(facts, '$.format') = ?)"
             tests.append((of_format, [folded(wanted.format).removeprefix(".")]))
         tagged = "scene IN (SELECT id FROM tags JOIN scenes USING (digest) WHERE folded = ?)"
-        tests += [(tagged, [folded(tag)]) for tag in wanted.tags]
+        tests += [(tagged, [folded(tag)]) for tag in texts(wanted.tag)]
         query = f"SELECT scene FROM paths WHERE {' AND '.join(test for test, _ in tests)} ORDER BY path"
         return list(dict.fromkeys(self._column(query, *(value for _, values in tests for value in values))))
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import zstandard
@@ -154,7 +155,7 @@ FORMATS = (
     _unsupported(".psht", "Postshot project"),
 )
 
-DAMAGE: tuple[type[Exception], ...] = (
+DAMAGE: tuple[Any, ...] = (
     *(ValueError, TypeError, IndexError, AttributeError, EOFError, OverflowError, RuntimeError),
     *(struct.error, zlib.error, isal_zlib.error, zipfile.BadZipFile, zstandard.ZstdError),
 )

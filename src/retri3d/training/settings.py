@@ -4,12 +4,11 @@ from dataclasses import dataclass
 from typing import Literal, get_args
 
 from retri3d.errors import InputError
-from retri3d.limits import MAX_TRAINING_SIDE
+from retri3d.limits import MAX_TRAINING_SIDE, MIN_PHOTO_SIDE
 
 Method = Literal["splat", "nerf", "dino", "lora", "multiscale"]
 Fusion = Literal["mean", "gated", "attention"]
 Background = Literal["random", "black", "white"]
-LEAST_SIDE = 16
 
 
 @dataclass(frozen=True)
@@ -41,8 +40,8 @@ class Settings:
         for name, choices in (("method", Method), ("fusion", Fusion), ("background", Background)):
             if getattr(self, name) not in get_args(choices):
                 raise InputError(f"{name} must be one of {', '.join(get_args(choices))}, not {getattr(self, name)!r}")
-        if self.size is not None and not LEAST_SIDE <= self.size <= MAX_TRAINING_SIDE:
-            raise InputError(f"size must be {LEAST_SIDE} to {MAX_TRAINING_SIDE} px, not {self.size}")
+        if self.size is not None and not MIN_PHOTO_SIDE <= self.size <= MAX_TRAINING_SIDE:
+            raise InputError(f"size must be {MIN_PHOTO_SIDE} to {MAX_TRAINING_SIDE} px, not {self.size}")
         for name, above in (("minutes", 0), ("steps", 0), ("holdout", 1), ("backbone_updates", 0), ("seed", -1)):
             if (value := getattr(self, name)) is not None and not above < value < float("inf"):
                 raise InputError(f"{name} must be above {above}, not {value}")

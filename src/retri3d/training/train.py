@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from retri3d.atomic import replacing
+from retri3d.atomic import replacing, require_free
 from retri3d.captures.capture import Capture
 from retri3d.captures.layouts import open_capture
 from retri3d.errors import InputError
@@ -44,8 +44,7 @@ def train(
     """`options` are the fields of `Settings`. The same call after an interruption goes on from its checkpoint."""
     started, settings, path = time.monotonic(), Settings(**options), Path(output).expanduser().absolute()
     file = _scene_file(path, settings)
-    if path.exists() and not force and (path.is_file() or any(path.iterdir())):
-        raise InputError(f"{path} exists; pass --force to replace it")
+    require_free(path, force or (path.is_dir() and not any(path.iterdir())))
     photos = open_capture(capture, say).narrowed(settings.frames, settings.holdout)
     for warning in photos.warnings:
         say(f"warning: {warning}")

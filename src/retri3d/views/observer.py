@@ -14,6 +14,7 @@ from retri3d.errors import SceneError
 from retri3d.scenes.scene import Frame, Scene, details_of
 from retri3d.threads import spread
 from retri3d.vision.encoder import Encoder, Encoding, Glance, Pictures
+from retri3d.vision.pictures import squares
 
 BATCH = 16
 MIN_COVER = 0.15
@@ -66,7 +67,8 @@ class Observer:
 
     def gists(self, cameras: Sequence[Camera]) -> Float32[np.ndarray, "cameras features"]:
         pictures = self.small_pictures(cameras)
-        return np.array([glance.gist for glance in self.encoder.glance(pictures, self.encoder.noise_layer)])
+        with self.clock.timing("encoding"):
+            return np.array([glance.gist for glance in self.encoder.glance(pictures, self.encoder.noise_layer)])
 
     def look(self, cameras: Sequence[Camera]) -> list[Sight]:
         sights: list[Sight] = []
@@ -76,15 +78,13 @@ class Observer:
             )
             with self.clock.timing("rendering"):
                 pictures = spread(Frame.picture, [frame for _, frame in rendered])
+                small = squares(pictures, self.encoder.size)
             with self.clock.timing("encoding"):
-                encodings = self.encoder.encode(squares(pictures, self.encoder.size))
-                sights += map(_sight, *zip(*rendered, strict=True), pictures, encodings)
+                encodings = self.encoder.encode(small)
+            with self.clock.timing("storing"):
+                seen = zip(*zip(*rendered, strict=True), pictures, encodings, strict=True)
+                sights += spread(lambda parts: _sight(*parts), seen)
         return sights
-
-
-def squares(pictures: Sequence[Image.Image], side: int) -> Pictures:
-    """Stretched, not cropped, so that every part of a picture is seen."""
-    return np.array([picture.resize((side, side), Image.Resampling.BILINEAR) for picture in pictures])
 
 
 def _sight(camera: Camera, frame: Frame, picture: Image.Image, encoding: Encoding) -> Sight:

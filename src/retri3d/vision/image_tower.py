@@ -7,13 +7,12 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from retri3d.arrays import Bool, Float32
 from retri3d.camera import unit
 from retri3d.devices import accelerator
 from retri3d.errors import InputError
-from retri3d.threads import available, spread
+from retri3d.threads import available, blas_threads, spread
 from retri3d.vision import fixed_point
 from retri3d.vision.checkpoint import Checkpoint
 from retri3d.vision.encoder import Encoding, Glance, Pictures
@@ -47,7 +46,6 @@ class _Tower:
         self._positions = network.weights["embeddings.position_embedding.weight"]
         preprocessing = checkpoint.read("preprocessor_config.json")
         self._mean, self._deviation = (np.float32(preprocessing[f"image_{name}"]) * 255 for name in ("mean", "std"))
-        self._pools = ThreadpoolController()
 
     @cached_property
     def _accelerated(self) -> "AcceleratedLayers | None":
@@ -87,9 +85,9 @@ class _Tower:
         shared = len(pictures) % cores == 1
         own, rest = np.split(pictures, [len(pictures) - shared])
         batches = np.array_split(own, min(-(-len(own) // (a_batch * cores)) * cores, len(own))) if len(own) else []
-        with self._pools.limit(limits=1, user_api="blas"):
+        with blas_threads(1):
             results = list(map(encode, batches)) if gpu else spread(encode, batches)
-        with self._pools.limit(limits=cores if self._in_floats else 1, user_api="blas"):
+        with blas_threads(cores if self._in_floats else 1):
             return [each for batch in results for each in batch] + (encode(rest) if shared else [])
 
     def _checked(self, layer: int) -> int:

@@ -34,10 +34,8 @@ class Guard:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
         request, room = Request(scope), BODY_LIMITS.get(scope["path"], MAX_JSON_BYTES)
-        too_large, length = (
-            f"it is larger than the limit of {room >> 20:,} MB",
-            request.headers.get("content-length", ""),
-        )
+        too_large = f"it is larger than the limit of {room >> 20:,} MB"
+        length = request.headers.get("content-length", "")
 
         async def receive_within_limit() -> Message:
             nonlocal room

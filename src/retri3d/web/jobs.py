@@ -36,20 +36,19 @@ class Jobs:
 
     def _run(self, job: Job, path: str, after: Callable[[], None], options: dict[str, Any]) -> None:
         def note(step: Progress) -> None:
-            job.scene, job.done, job.total, job.seconds_left = (
-                base_name(step.path),
-                step.done,
-                step.total,
-                step.seconds_left,
-            )
+            job.scene = base_name(step.path)
+            job.done = step.done
+            job.total = step.total
+            job.seconds_left = step.seconds_left
 
         job.state = "running"
         try:
             report = self._library.add(path, on_progress=note, **options)
-            nothing = report.summary() == "0 added"
-            job.summary, job.problems = (
-                report.summary(),
-                ["no scene files were found there"] if nothing else list(report.failed.values())[:MOST_PROBLEMS],
+            job.summary = report.summary()
+            job.problems = (
+                ["no scene files were found there"]
+                if report.found_nothing
+                else list(report.failed.values())[:MOST_PROBLEMS]
             )
             after()
         except Exception as error:  # The next job must still run.

@@ -179,6 +179,11 @@ def test_the_real_lego_checkpoint_draws_its_test_photo(shared):
     assert psnr(rendering.rgb, photo[..., :3] * photo[..., 3:] + 1 - photo[..., 3:]) > 25
 
 
+def test_haze_does_not_hide_a_trained_field_from_probes():
+    scene, (camera,) = open_scene(TINY_NERFACTO), read_cameras(TINY_NERFACTO / "camera.json")
+    assert np.median(np.abs(scene.probe([camera])[0].depth - scene.render(camera).depth)[18:30, 18:30]) < 0.1
+
+
 def test_a_field_is_surveyed_and_its_hits_have_positions(tmp_path):
     library = Library(tmp_path, model="toy")
     report = library.add(TINY_NERFACTO, views=3)

@@ -58,10 +58,8 @@ def _field(tensors: Tensors, trunk: Network, names: tuple[str, ...], *, feature_
     sigma, feature, views, rgb, plain = names
     if f"{plain}.weight" in tensors:
         both = linear(tensors, plain)
-        density, color = (
-            Layer(both.weight[:, 3:4], both.bias[3:4]),
-            Layer(both.weight[:, :3], both.bias[:3], relu=False),
-        )
+        density = Layer(both.weight[:, 3:4], both.bias[3:4])
+        color = Layer(both.weight[:, :3], both.bias[:3], relu=False)
         return ClassicField(trunk, Network([density], trunk.outputs), None, Network([color], trunk.outputs))
     return ClassicField(
         trunk,
@@ -127,10 +125,8 @@ def _require_blender(kind: str, *, ndc: bool) -> None:
 def _scene(field: ClassicField, depth: float, *, white: bool) -> FieldScene:
     if not 0 < depth < np.inf:
         raise SceneError("its far plane does not lie beyond its near plane")
-    side, details = (
-        SEEN_BY_ALL * depth,
-        Details("nerf-pytorch", up=(0.0, 0.0, 1.0), background=WHITE if white else BLACK),
-    )
+    side = SEEN_BY_ALL * depth
+    details = Details("nerf-pytorch", up=(0.0, 0.0, 1.0), background=WHITE if white else BLACK)
     return FieldScene(
         field, lambda: probe_occupancy(field, side), Stage(np.zeros(3), side / 2, from_outside=True), details
     )

@@ -1,7 +1,6 @@
 """The few-shot study's NeRF (its section III): one MLP, which may also be given DINO features from source views."""
 
 import math
-from typing import Literal
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +8,6 @@ from torch.nn import functional
 
 from retri3d.arrays import Float
 
-Fusion = Literal["mean", "gated", "attention"]
 WIDTH, DEPTH, SKIP = 256, 8, 4
 POSITION_BANDS, DIRECTION_BANDS = 10, 4
 SAMPLES = 32
@@ -58,7 +56,7 @@ class SourceViews(nn.Module):
 class FeatureFusion(nn.Module):
     """Joins the views that see a point. The maps are projected beforehand, which commutes with sampling them."""
 
-    def __init__(self, kind: Fusion, sources: SourceViews) -> None:
+    def __init__(self, kind: str, sources: SourceViews) -> None:
         super().__init__()
         self.kind, self.sources = kind, sources
         self.query = nn.Linear(6 * POSITION_BANDS, KEYS[kind]) if kind == "attention" else None

@@ -124,4 +124,4 @@ def _fusion(kind: str | None, tensors: dict[str, torch.Tensor], table: torch.Ten
     shapes = projections.shape[1:], grids.shape[::2], None if table is None else table.shape
     if shapes != ((3, 4), (len(projections), 2), (int(grids.prod(dim=2).sum()), WIDTH + KEYS[kind])) or grids.min() < 1:
         raise SceneError("damaged: its feature maps do not fit its source views")
-    return FeatureFusion(kind, SourceViews(projections.float(), grids.long()))  # type: ignore[arg-type]
+    return FeatureFusion(kind, SourceViews(projections.float(), grids.long()))

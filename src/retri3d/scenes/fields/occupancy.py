@@ -76,10 +76,8 @@ def _march(
     travelled: np.ndarray,
     ends: np.ndarray,
 ) -> Intervals:
-    distances, lengths = (
-        np.zeros((len(rays), SAMPLES_A_ROUND), np.float32),
-        np.zeros((len(rays), SAMPLES_A_ROUND), np.float32),
-    )
+    distances = np.zeros((len(rays), SAMPLES_A_ROUND), np.float32)
+    lengths = np.zeros((len(rays), SAMPLES_A_ROUND), np.float32)
     count, cell = cells.shape[1], np.empty(3, np.int64)
     for row, ray in enumerate(rays):
         distance, taken = travelled[ray], 0

@@ -22,6 +22,8 @@ UNSEEN = 0.03
 """Matter within this of the background's colour is the background."""
 FUZZ = 0.1
 """A point is at least this share as wide as the stretch in which its ray was absorbed, so floaters stay soft."""
+DENSE = 2.0
+"""A point fades where that stretch is more than so many times its width: its ray met only haze."""
 BURIED, SKY = 0.05, 50.0
 """In radii: a ray that ends sooner began inside a thing, and one that ends later met nothing."""
 
@@ -101,9 +103,10 @@ class FieldScene:
             spacing, LONELY * np.median(spacing) * np.maximum(middle[hit] / np.median(middle[hit]), 1)
         )
         sizes = np.clip(FUZZ * (last - first)[hit], sizes, 2 * sizes).astype(np.float32)
+        opacities = np.minimum(DENSE * sizes / np.maximum((last - first)[hit], 1e-12), 0.9)
         colors = traced.colors[hit] / (1 - traced.light[hit, None])
         quats, scales = np.tile(np.array([1, 0, 0, 0], np.float32), (len(hit), 1)), np.repeat(sizes[:, None], 3, axis=1)
-        gaussians = Gaussians(points, quats, scales, np.full(len(hit), 0.9, np.float32), colors, no_harmonics(len(hit)))
+        gaussians = Gaussians(points, quats, scales, opacities, colors, no_harmonics(len(hit)))
         return SplatScene(gaussians, linear_light=self._linear_light)
 
     def _baking_rays(self, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

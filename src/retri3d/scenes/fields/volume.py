@@ -2,16 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, Protocol, TypeVar
+from typing import Protocol, TypeVar
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from retri3d.arrays import Float32, Integer
 from retri3d.lanes import kernel
 from retri3d.scenes.fields.network import Rows
-from retri3d.threads import spread
+from retri3d.threads import blas_threads, spread
 
 Result = TypeVar("Result")
 Values = Float32[np.ndarray, "n"]
@@ -48,14 +46,9 @@ class Traced:
     """Where a quarter, half and three quarters of the light are absorbed, or as much as ever is."""
 
 
-@cache
-def _pools() -> Any:
-    return ThreadpoolController()
-
-
 def in_jobs(count: int, size: int, work: Callable[[slice], Result]) -> list[Result]:
     """On every core, each with one thread of the matrix library."""
-    with _pools().limit(limits=1, user_api="blas"):
+    with blas_threads(1):
         return spread(work, [slice(first, first + size) for first in range(0, count, size)])
 
 

@@ -53,8 +53,7 @@ class GpuRasteriser:
 
         view = np.eye(4)
         view[:3] = camera.rotation.T @ np.column_stack([np.eye(3), self._origin - camera.position])
-        lens = [[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]]
-        matrices = self._tensor([view]), self._tensor([lens])
+        matrices = self._tensor([view]), self._tensor([camera.intrinsics])
         drawn, alpha, _ = rasterization(
             *self._columns, *matrices, camera.width, camera.height, render_mode="RGB+ED", **self._rules
         )

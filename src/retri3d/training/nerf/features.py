@@ -10,9 +10,10 @@ from torch.nn import functional
 
 from retri3d.captures.photo import Shot
 from retri3d.hub import model_folder
-from retri3d.scenes.fields.few_shot import KEYS, WIDTH, Fusion, SourceViews
+from retri3d.scenes.fields.few_shot import KEYS, WIDTH, SourceViews
 from retri3d.scenes.fields.few_shot_file import Space
 from retri3d.scenes.scene import Color
+from retri3d.training.settings import Fusion
 
 BACKBONE = "facebook/dinov2-base"
 SCALES = {"dino": (224,), "lora": (224,), "multiscale": (224, 448, 896)}
@@ -61,9 +62,8 @@ class FeatureMaps(nn.Module):
     def source_views(self, space: Space) -> SourceViews:
         matrices = []
         for camera in self._cameras:
-            lens = np.array([[camera.fx, 0, camera.cx], [0, camera.fy, camera.cy], [0, 0, 1]])
             to_camera = camera.rotation.T @ np.column_stack([np.eye(3), -space.inside(camera.position)])
-            matrices.append(lens / [[camera.width], [camera.height], [1]] @ to_camera)
+            matrices.append(camera.intrinsics / [[camera.width], [camera.height], [1]] @ to_camera)
         return SourceViews(torch.tensor(np.array(matrices), dtype=torch.float32), self._grids)
 
     def _encoded(self) -> Iterator[Tensor]:

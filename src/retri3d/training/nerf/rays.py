@@ -53,10 +53,8 @@ class Rays:
         for shot in shots:
             origin, directions = shot.camera.position, unit(shot.camera.rays().reshape(-1, 3))
             alphas = np.ones((len(directions), 1)) if shot.alpha is None else shot.alpha.reshape(-1, 1)
-            starts, spans = (
-                space.inside(origin + space.starts(origin) * directions),
-                directions * space.length / space.radius,
-            )
+            starts = space.inside(origin + space.starts(origin) * directions)
+            spans = directions * space.length / space.radius
             parts.append(np.hstack([starts, spans, shot.rgb.reshape(-1, 3), alphas], dtype=np.float32))
         return cls(*torch.from_numpy(np.concatenate(parts)).to(device).split(3, dim=1))
 

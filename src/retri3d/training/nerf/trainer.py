@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor, nn
 
 from retri3d.captures.capture import Capture
 from retri3d.captures.extent import extent_of
+from retri3d.captures.metrics import decibels
 from retri3d.captures.photo import Photo
 from retri3d.devices import device_named
 from retri3d.errors import CaptureError
@@ -143,7 +145,7 @@ class Trainer:
         if self._checked and (run.step % VALIDATION_STEPS == 0 or run.progress == 1):
             metrics["validation_psnr"] = self._validate(self._checked)
         if metrics or run.passed(LOG_LINES):
-            metrics |= {"psnr": -10 * math.log10(np.mean(self._errors) + 1e-10), "backbone_updates": self._updates}
+            metrics |= {"psnr": decibels(fmean(self._errors)), "backbone_updates": self._updates}
             self._errors = []
             run.log(metrics)
 
@@ -166,7 +168,7 @@ class Trainer:
         self.network.train()
         colors, light = map(torch.cat, zip(*parts, strict=True))
         error = rays.error(colors, light, light.new_tensor(self._background))
-        quality = -10 * math.log10(float(error) + 1e-10)
+        quality = decibels(float(error))
         epoch = self._run.step * BATCH / sum(shot.rgb.size // 3 for shot in self._shots)
         if resolution_share(self._run.progress) == 1 and self.patience.improved(quality, epoch):
             self._best = {name: value.clone() for name, value in self._current().items()}

@@ -1,6 +1,7 @@
 """A start for ordinary photos: points at the depths at which neighbouring photos agree (a plane sweep)."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 from scipy.ndimage import median_filter, uniform_filter
@@ -62,17 +63,11 @@ def _depth_map(shot: Shot, others: Sequence[Shot], extent: Extent) -> np.ndarray
         return np.full(shot.rgb.shape[:2], extent.distance)
     depths = 1 / np.linspace(1 / extent.near, 1 / (2 * extent.far), PLANES)
     costs, own = np.empty((len(others), PLANES, *shot.rgb.shape[:2]), np.float32), _detail(shot)
+    rays = shot.camera.rays()
     for other, cost in zip(others, costs, strict=True):
         camera = other.camera
-        lens = camera.rotation @ np.array([[camera.fx, 0, 0], [0, camera.fy, 0], [camera.cx - 0.5, camera.cy - 0.5, 1]])
-        _sweep(
-            own,
-            _detail(other),
-            shot.camera.rays() @ lens,
-            (shot.camera.position - camera.position) @ lens,
-            depths,
-            cost,
-        )
+        lens = camera.rotation @ replace(camera, cx=camera.cx - 0.5, cy=camera.cy - 0.5).intrinsics.T
+        _sweep(own, _detail(other), rays @ lens, (shot.camera.position - camera.position) @ lens, depths, cost)
     costs = uniform_filter(costs, WINDOW, axes=(2, 3))
     # A point may be hidden from some of the neighbours.
     blended = np.minimum(costs, costs.mean(axis=0)).sum(axis=0)

@@ -3,6 +3,7 @@
 import math
 from functools import cached_property
 from pathlib import Path
+from statistics import fmean
 
 import numpy as np
 from scipy.spatial import KDTree
@@ -10,6 +11,7 @@ from scipy.spatial import KDTree
 from retri3d.camera import Camera
 from retri3d.captures.capture import Capture
 from retri3d.captures.extent import extent_of
+from retri3d.captures.metrics import decibels
 from retri3d.captures.photo import Shot
 from retri3d.errors import CaptureError
 from retri3d.scenes.splats.blending import LIGHT
@@ -156,7 +158,7 @@ class Trainer:
         if run.passed(DENSIFICATIONS) and self._strain[1].max() >= LEAST_SIGHTINGS and run.progress < PRUNE_UNTIL:
             self._densify()
         if run.passed(LOG_LINES):
-            run.log({"psnr": -10 * math.log10(np.mean(self._errors) + 1e-10), "gaussians": self._cloud.count})
+            run.log({"psnr": decibels(fmean(self._errors)), "gaussians": self._cloud.count})
             self._errors = []
 
     def _densify(self) -> None:

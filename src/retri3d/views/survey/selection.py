@@ -33,15 +33,14 @@ def most_telling(
     values *= worth.astype(np.float32)
     forwards = np.array([probe.camera.forward for probe in probes], np.float32)
     alike = 1 - OTHER_SIDE * np.minimum(1 - forwards @ forwards.T, 1)
-    return _greedy(values, alike, np.array(first, np.int64), min(count, len(probes))).tolist()
+    return _greedy(values, values.sum(axis=1), alike, np.array(first, np.int64), min(count, len(probes))).tolist()
 
 
 @kernel
-def _greedy(values: np.ndarray, alike: np.ndarray, first: np.ndarray, count: int) -> np.ndarray:
+def _greedy(values: np.ndarray, gains: np.ndarray, alike: np.ndarray, first: np.ndarray, count: int) -> np.ndarray:
     """A probe's gain only ever falls, so it is brought up to date only when it seems to be the best."""
-    news, ones = values.copy(), np.ones(values.shape[1], np.float32)
-    gains, known = news @ ones, np.zeros(len(values), np.int64)
-    chosen = np.empty(count, np.int64)
+    news, known = values.copy(), np.zeros(len(values), np.int64)
+    chosen, ones = np.empty(count, np.int64), np.ones(values.shape[1], np.float32)
     for turn in range(count):
         while turn >= len(first) and known[gains.argmax()] < turn:
             probe = gains.argmax()
