@@ -45,6 +45,7 @@ def picture_seconds() -> tuple[float, float]:
 
     model, pictures = find_model(), np.random.default_rng(0).integers(0, 256, (8, 224, 224, 3), np.uint8)
     transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     ours, plain = model.encoder(), transformers.SiglipVisionModel.from_pretrained(model.folder)
     pixels = torch.tensor(pictures).permute(0, 3, 1, 2) / 127.5 - 1
     with torch.inference_mode():

@@ -13,7 +13,8 @@ from retri3d.scenes.splats.writing import write_splats
 from measuring import best, row
 
 FORMATS = ("ply", "compressed.ply", "spz", "splat", "sog", "glb")
-GSPLY = {"ply": gsply.plyread, "compressed.ply": gsply.plyread, "spz": gsply.read_spz, "sog": gsply.sogread}
+GSPLY = {"ply": gsply.plyread, "compressed.ply": gsply.plyread, "spz": gsply.read_spz, "sog2": gsply.sogread}
+"""It does not read the third version of SOG, which splat-transform writes."""
 TIMES = 7
 
 
@@ -42,5 +43,7 @@ def compare(peer: str, data: Path, scenes: dict[str, Path], folder: Path) -> Non
             path = folder / f"out.{ending}"
             seconds = best(lambda: write_splats(path, ours)), best(lambda: write(path, theirs.normalize(inplace=False)))
             row(f"write {size} `.{ending}`", seconds[0], "gsply", seconds[1])
+    for name in ("skull", "traffic-cone"):
+        read(f"`{name}.sog`", data / f"scenes/{name}.sog", "sog2")
     read("`framed-print.ksplat`", data / "scenes/framed-print.ksplat", "ksplat")
     read("`suburb`, streamed SOG", data / "scenes/suburb", "", "-L", 0, data / "scenes/suburb/lod-meta.json")

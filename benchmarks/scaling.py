@@ -1,6 +1,7 @@
 """Lookups in large libraries, beside the paper's index and the text encoder.
 
-One library of derived scenes grows through the sizes, and is kept in OUT. It needs Linux, and 10 GB each of memory and disk.
+One library of derived scenes grows through the sizes, and is kept in OUT.
+It needs Linux, and 10 GB each of memory and disk.
 """
 
 import json

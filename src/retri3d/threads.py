@@ -15,6 +15,10 @@ CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os
 if (_share := os.environ.get("OMP_NUM_THREADS", "")).isdecimal():  # Ray and batch systems state a task's share so.
     CORES = min(CORES, max(int(_share), 1))
 
+# Until glibc has seen a block this large freed, it hands each job's scratch arrays back to the system, and faulting
+# them in again takes as long as the job. The block is never touched, so it costs nothing.
+bytes(30 << 20)
+
 _state = threading.local()
 _pool = ThreadPoolExecutor(CORES, "retri3d", initializer=lambda: setattr(_state, "pooled", True))
 

@@ -8,7 +8,6 @@ from retri3d.scenes.splats.gaussians import Gaussians, bit_fields, complete_quat
 from retri3d.scenes.splats.ply_file import PlyFile, higher_harmonics, take
 
 CHUNK = 256
-HARMONIC_LEVELS = np.array([-4, *(np.arange(1.5, 255) / 32 - 4), 4], np.float32)
 
 
 def decode_compressed(ply: PlyFile) -> Gaussians:
@@ -27,10 +26,18 @@ def decode_compressed(ply: PlyFile) -> Gaussians:
     return Gaussians.decoded(count, decode)
 
 
+def _harmonics(codes: np.ndarray) -> np.ndarray:
+    """Each code stands for the middle of its step, but the first and the last for the ends of the range."""
+    halves = 2 * codes.astype(np.int16) - 255
+    halves += codes == 255
+    halves -= codes == 0
+    return halves * np.float32(1 / 64)
+
+
 def _decode(rows: np.ndarray, chunks: np.ndarray, harmonic_rows: np.ndarray | None) -> Gaussians:
     def within_range(fields: np.ndarray, steps: tuple[int, ...], *names: str) -> np.ndarray:
         low, high = (take(chunks, [f"{end}_{name}" for name in names]).T[..., None] for end in ("min", "max"))
-        values = np.zeros((3, len(chunks), CHUNK), np.float32)
+        values = np.empty((3, len(chunks), CHUNK), np.float32)
         flat = values.reshape(3, -1)[:, : len(rows)]
         flat[:] = fields.T
         values *= (high - low) / np.array(steps, np.float32)[:, None, None]
@@ -47,5 +54,5 @@ def _decode(rows: np.ndarray, chunks: np.ndarray, harmonic_rows: np.ndarray | No
     colors = within_range(rgba[:, :3], (255,) * 3, *"rgb") if ranged else fraction(rgba[:, :3])
     harmonics = no_harmonics(len(rows))
     if harmonic_rows is not None:
-        harmonics = HARMONIC_LEVELS.take(higher_harmonics(harmonic_rows).swapaxes(1, 2), mode="clip").swapaxes(1, 2)
+        harmonics = _harmonics(higher_harmonics(harmonic_rows))
     return Gaussians(means, quats, np.exp(log_scales), fraction(rgba[:, 3]), colors, harmonics)

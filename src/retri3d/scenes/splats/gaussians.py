@@ -17,8 +17,8 @@ COEFFICIENTS = (0, 3, 8, 15, 24)
 """Harmonics beyond the constant one, by degree."""
 MAX_COEFFICIENTS = COEFFICIENTS[3]
 """Degree 4 is read and dropped."""
-BLOCK = 1 << 15
-"""Rows that a reader decodes at a time: few enough to stay in the processor's cache."""
+BLOCK = 1 << 16
+"""Rows that a reader decodes at a time: few enough for the processor's cache, and enough that threads seldom wait."""
 
 Result = TypeVar("Result")
 
@@ -129,14 +129,16 @@ def logit(shares: np.ndarray) -> np.ndarray:
 
 def fraction(values: np.ndarray, most: int = 255) -> np.ndarray:
     """Whole numbers 0..most as float32 0..1."""
-    return values.astype(np.float32) / np.float32(most)
+    return np.divide(values, np.float32(most), dtype=np.float32)
 
 
 def bit_fields(words: np.ndarray, widths: Sequence[int]) -> Integer[np.ndarray, "n fields"]:
     """Of 32-bit words, listed from high to low and ending at bit 0."""
     sizes = np.array(widths, np.int32)[:, None]
     shifts = sum(widths) - sizes.cumsum(axis=0, dtype=np.int32)
-    return ((words.astype(np.int32) >> shifts) & ((1 << sizes) - 1)).T
+    fields = words.astype(np.int32) >> shifts
+    fields &= (1 << sizes) - 1
+    return fields.T
 
 
 def complete_quats(three: Float32[np.ndarray, "n 3"], omitted: Integer[np.ndarray, "n"]) -> Float32[np.ndarray, "n 4"]:

@@ -23,6 +23,7 @@ from retri3d.scenes.splats.gaussians import (
     fraction,
 )
 from retri3d.scenes.splats.scene import SplatScene
+from retri3d.threads import spread
 
 HEADER = struct.Struct("<4sIIBBBB")
 MAX_EXPANSION = 1024
@@ -66,10 +67,10 @@ def decode_spz(data: bytes) -> tuple[Gaussians, bool, np.ndarray | None]:
         (table,) = struct.unpack_from("<I", data, HEADER.size)
         sizes = np.frombuffer(data, "<u8", 2 * frames, table)[::2].tolist()
         require_bytes(count, table + 16 * frames + sum(sizes), len(data))
-        body = zstandard.ZstdDecompressor().stream_reader(
-            memoryview(data)[table + 16 * frames :], read_across_frames=True
-        )
-        arrays = [_read_array(body, count, width) for width in widths]
+        starts = np.cumsum([table + 16 * frames, *sizes]).tolist()
+        bodies = [zstandard.ZstdDecompressor().stream_reader(memoryview(data)[start:]) for start in starts[:6]]
+        # The last array is the largest, so it starts first.
+        arrays = spread(lambda at: _read_array(bodies[at], count, widths[at]), range(len(widths))[::-1])[::-1]
         extensions = data[32:table]
     else:
         arrays = [_read_array(stream, count, width) for width in widths]
@@ -101,14 +102,15 @@ def _decode(*arrays: np.ndarray, fractional_bits: int) -> Gaussians:
     else:
         fields = bit_fields(rotations.view("<u4")[:, 0], (2, *(1, 9) * 3))
         xyzw = complete_quats(fraction(fields[:, 2::2] * (1 - 2 * fields[:, 1::2]), 511) * 0.5**0.5, fields[:, 0])
-    codes = rest.reshape(count, rest.shape[1] // 3, 3)[:, :MAX_COEFFICIENTS].swapaxes(1, 2)
+    codes = rest.reshape(count, rest.shape[1] // 3, 3)[:, :MAX_COEFFICIENTS]
+    codes = np.stack([codes[..., channel] for channel in range(3)], axis=1).swapaxes(1, 2)
     return Gaussians(
         means=means,
         quats=np.roll(xyzw, 1, axis=1),
         scales=np.exp(by_coordinate(scales, np.float32) / 16 - 10),
         opacities=fraction(alphas[:, 0]),
         colors=0.5 + (fraction(by_coordinate(colors)) - 0.5) * (C0 / 0.15),
-        harmonics=(fraction(codes.copy(), 128) - 1).swapaxes(1, 2),
+        harmonics=(codes ^ np.uint8(128)).view(np.int8) * np.float32(1 / 128),
     )
 
 
