@@ -22,7 +22,7 @@ from retri3d.vision.transformer import Tokens, Transformer, float_linear, standa
 if TYPE_CHECKING:
     from retri3d.vision.accelerated import AcceleratedLayers
 
-TOKENS_A_BATCH, TOKENS_A_GPU_BATCH = 300, 6_400
+TOKENS_A_BATCH, TOKENS_A_GPU_BATCH = 400, 6_400
 KINSHIP, KINSHIP_PATCHES = 8.0, 3.0
 CUBIC = -0.75
 """The slope that PyTorch's bicubic kernel has at 1."""
