@@ -220,7 +220,10 @@ class Bench:
                 with Path(shutil.copy(library.store.path, self.folder / "copy")).open("r+b") as file:
                     os.fsync(file.fileno())
 
-            floor = "copying it", best(copy_to_disk)
+            floor, idle = (
+                ("copying it", best(copy_to_disk)),
+                ("`import numpy`", best(lambda: process("-c", "import numpy"))),
+            )
             one, other = (retri3d.Library(self.folder / f"{size}-{way}") for way in ("api", "command"))
             row(f"merge the {size} library, API", best(lambda: one.merge(library.directory), 1), *floor)
             row(
@@ -240,7 +243,7 @@ class Bench:
                     ),
                     "remove a scene, command": command("remove", first.path, "--library", other.directory),
                 }.items():
-                    row(f"{size} library: {what}", seconds, *floor)
+                    row(f"{size} library: {what}", seconds, *idle if what.endswith("command") else floor)
 
     def training(self) -> None:
         for name, size in (("lego", 128), ("fern", 504)):

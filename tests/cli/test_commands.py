@@ -132,7 +132,7 @@ def test_tags_filters_csv_and_upkeep(run, tmp_path):
     assert run("search blue --name red --csv")[1].splitlines()[1].endswith(",'=sum; keep,mine")
     assert run("extract scans/red.ply red -o red.spz")[0] == 0
     (tmp_path / "scans").rename(tmp_path / "moved")
-    assert "2 missing" in run("check")[1]
+    assert "missing: 2" in run("check")[1]
     assert run("relocate scans moved")[1] == "2 relocated\n"
     assert run("merge library --library joined")[1] == "2 added\n"
 

@@ -14,7 +14,7 @@ from retri3d import worker
 from retri3d.analysis.options import Strategy
 from retri3d.camera import as_direction
 from retri3d.errors import InputError, LibraryError
-from retri3d.library import arguments, upkeep
+from retri3d.library import arguments, merging, upkeep
 from retri3d.library.entry import Entry, Filter
 from retri3d.library.hit import Hits
 from retri3d.library.index import Index
@@ -121,7 +121,7 @@ class Library:
         libraries = [Library(directory) for directory in arguments.listed(others)]
         if absent := [library for library in libraries if not library.exists()]:
             raise LibraryError(f"there is no library in {absent[0].directory}")
-        added = sum(upkeep.merge(self.store, library.store) for library in libraries)
+        added = sum(merging.merge(self.store, library.store) for library in libraries)
         self._update_index()
         return added
 

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
 from retri3d.analysis.result import Regions
 from retri3d.arrays import Bool, Float, Float32
@@ -114,4 +113,9 @@ def _hot_spot(heat: Float[np.ndarray, "h w"], matched: Mask) -> Mask:
 
 
 def _grown(mask: Mask) -> Mask:
-    return sliding_window_view(np.pad(mask, 1), (3, 3)).max(axis=(2, 3))
+    for _ in range(2):
+        wider = mask.copy()
+        wider[1:] |= mask[:-1]
+        wider[:-1] |= mask[1:]
+        mask = wider.T
+    return mask

@@ -10,11 +10,13 @@ from faiss.contrib.ivf_tools import add_preassigned
 
 from retri3d.analysis.result import Regions
 from retri3d.arrays import Float32
+from retri3d.threads import blas_threads, spread
 
 DIMENSIONS = 384
 VIEW_BITS = 10
 """A vector's id is its scene's, then its view's number."""
 SAMPLED_SCENES, SAMPLES_A_LIST = 256, 32
+SCENES_AT_ONCE = 32
 SPREAD = 0.3
 """Queries are taken to be like the vocabulary's names, plus this much of anything at all."""
 CODE_RANGE = 5.5
@@ -48,11 +50,19 @@ def build_segment(
     reach = CODE_RANGE * residuals.std(axis=0) + 1e-9
     faiss.copy_array_to_vector(np.concatenate([-reach * 16 / 15, 2 * reach]).astype(np.float32), index.sq.trained)
     index.is_trained = True
-    for scene in scenes:
-        if regions := regions_of(scene):
-            short = regions.times(for_vectors) + offset
-            ids = scene << VIEW_BITS | regions.views.astype(np.int64)  # Named, since FAISS keeps only its address.
-            add_preassigned(index, short, _nearest(short, means.centroids), ids)
+
+    def shortened(scene: int) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+        if not (regions := regions_of(scene)):
+            return None
+        short = regions.times(for_vectors) + offset
+        return short, _nearest(short, means.centroids), scene << VIEW_BITS | regions.views.astype(np.int64)
+
+    for first in range(0, len(scenes), SCENES_AT_ONCE):
+        with blas_threads(1):
+            parts = list(filter(None, spread(shortened, scenes[first : first + SCENES_AT_ONCE])))
+        if parts:
+            short, chosen_lists, ids = map(np.concatenate, zip(*parts, strict=True))  # FAISS keeps only addresses.
+            add_preassigned(index, short, chosen_lists, ids)
     shorten = faiss.LinearTransform(*for_queries.shape, False)
     faiss.copy_array_to_vector(for_queries.T.ravel(), shorten.A)
     shorten.is_trained = True

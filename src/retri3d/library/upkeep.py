@@ -1,10 +1,9 @@
-"""Change a library without analysing anything: forget scenes, re-point them, join libraries, and check one."""
+"""Change a library without analysing anything: forget scenes, re-point them, and check it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
-from retri3d.analysis.result import Analysis, Facts
 from retri3d.errors import InputError, SceneError
 from retri3d.library.store import Store
 from retri3d.scenes.names import OBJECT_PREFIX, is_gone, is_under, is_url, scene_key
@@ -96,31 +95,3 @@ def _moved(source: Source, key: str) -> Source | None:
         return None
     same = now.bytes == source.bytes and abs(now.modified - source.modified) <= DATE_TOLERANCE
     return now if same else replace(source, key=key)
-
-
-def merge(store: Store, other: Store) -> int:
-    """Copy in the new scenes, a transaction each, and count them. Where both hold a path, the newer file wins."""
-    with other.reading() as theirs:
-        model, entries, sources = theirs.model(), theirs.entries(), theirs.sources()
-    added = 0
-    for entry in entries:
-        with other.reading() as theirs:
-            if not theirs.digests([entry.id]):
-                continue
-            facts = Facts(**{field.name: getattr(entry, field.name) for field in fields(Facts)})
-            views = [theirs.view(entry.id, number) for number in range(entry.views)]
-            analysis = Analysis(facts, views, theirs.regions(entry.id), {})
-        with store.writing() as library:
-            library.set_model(*model or ("", ""))
-            held = {key: library.entry_at(key) for key in entry.paths}
-            keys = [key for key, own in held.items() if not own or own.modified < sources[key].modified]
-            if keys and not library.entry_of(entry.digest):
-                library.put(entry.digest, entry.settings, analysis)
-                added += 1
-            for key, own in held.items():
-                if own and own.digest != entry.digest:
-                    library.take_words(*((entry.digest, own) if key in keys else (own.digest, entry)))
-            for key in keys:
-                library.link(sources[key], entry.digest)
-            library.take_words(entry.digest, entry)
-    return added

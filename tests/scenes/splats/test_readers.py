@@ -40,6 +40,15 @@ def test_each_format_gives_back_the_scene(folder, name):
 
 
 @pytest.mark.parametrize("name", WRITERS)
+def test_blocks_join_up(folder, tmp_path, monkeypatch, name):
+    whole = open_scene(folder / name).gaussians
+    monkeypatch.setattr("retri3d.scenes.splats.gaussians.BLOCK", 256)
+    WRITERS[name](tmp_path / name, TRUTH)
+    for found, wanted in zip(open_scene(tmp_path / name).gaussians.columns(), whole.columns(), strict=True):
+        np.testing.assert_allclose(found, wanted, rtol=1e-6)
+
+
+@pytest.mark.parametrize("name", WRITERS)
 def test_a_cut_download_is_refused(folder, tmp_path, name):
     (tmp_path / name).write_bytes((folder / name).read_bytes()[:-1001])
     with pytest.raises(SceneError, match=r"truncated|damaged|cut"):
