@@ -8,6 +8,8 @@ from retri3d.scenes.splats.scene import SplatScene
 from retri3d.scenes.splats.transform import random_placement
 from retri3d.views.survey.landmarks import find_landmarks
 from retri3d.views.survey.plan import survey_cameras
+from retri3d.views.survey.probes import CLOSE, Probe
+from retri3d.views.survey.selection import OTHER_SIDE, most_telling
 from retri3d.views.up.candidates import candidates_of
 from retri3d.views.up.finding import up_of_cameras
 
@@ -74,3 +76,18 @@ def test_a_fitted_check_finds_up_in_scenes_that_it_has_not_seen():
         scenes.append([trial_of(scene, turn @ UP, ToyModel(), 0)])
     assert np.median(judge(scenes)) < 10
     assert fit_check(scenes).readout.shape == (6,)
+
+
+@pytest.mark.parametrize("first", [(), (7, 2)])
+def test_the_lazy_choice_is_the_greedy_one(first):
+    rng = np.random.default_rng(0)
+    showings, worth = (rng.random((30, 2, 200)) ** 6).astype(np.float32), rng.random(200)
+    cameras = [facing_origin(position) for position in rng.normal(size=(30, 3))]
+    probes = [Probe(camera, own[0], own, 1, 1, 0, None) for camera, own in zip(cameras, showings, strict=True)]
+    values, forwards = showings[:, CLOSE] * worth, np.array([camera.forward for camera in cameras])
+    chosen, news = [], values.copy()
+    for turn in range(12):
+        chosen.append(best := first[turn] if turn < len(first) else news.sum(axis=1).argmax())
+        alike = 1 - OTHER_SIDE * np.minimum(1 - forwards @ forwards[best], 1)
+        news = np.minimum(news, (values - alike[:, None] * values[best]).clip(0))
+    assert most_telling(probes, worth, 12, CLOSE, first) == chosen

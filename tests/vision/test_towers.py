@@ -13,8 +13,8 @@ import transformers
 
 from retri3d import Library, ModelError
 from retri3d.camera import unit
+from retri3d.fixed_point import fixed_point_linear
 from retri3d.vision import image_tower
-from retri3d.vision.fixed_point import fixed_point_linear
 from retri3d.vision.models import DEFAULT_MODEL, find_model
 
 from made import write_balls

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
 
+from retri3d import fixed_point
 from retri3d.arrays import Bool, Float32
 from retri3d.camera import unit
 from retri3d.devices import accelerator
 from retri3d.errors import InputError
 from retri3d.threads import available, blas_threads, spread
-from retri3d.vision import fixed_point
 from retri3d.vision.checkpoint import Checkpoint
 from retri3d.vision.encoder import Encoding, Glance, Pictures
 from retri3d.vision.regions import CONTEXT, window_masks
@@ -36,8 +36,8 @@ class _Tower:
     noise_layer: int
 
     def __init__(self, checkpoint: Checkpoint) -> None:
-        self._checkpoint, self._exact = checkpoint, bool(os.environ.get("RETRI3D_FLOAT32"))
-        self._in_floats = self._exact or not fixed_point.is_faster()
+        self._checkpoint = checkpoint
+        self._in_floats = not fixed_point.is_wanted()
         linear = float_linear if self._in_floats else fixed_point.fixed_point_linear
         self._network = network = Transformer(checkpoint, "vision", linear)
         self.size: int = network.config["image_size"]
@@ -53,7 +53,9 @@ class _Tower:
             return None
         from retri3d.vision.accelerated import AcceleratedLayers
 
-        return AcceleratedLayers(self._checkpoint, device, "float32" if self._exact else "float16")
+        return AcceleratedLayers(
+            self._checkpoint, device, "float32" if os.environ.get("RETRI3D_FLOAT32") else "float16"
+        )
 
     def _enter(self, patches: Tokens) -> Tokens:
         return patches + _resampled(self._positions, math.isqrt(patches.shape[1]))

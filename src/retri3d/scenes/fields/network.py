@@ -1,21 +1,26 @@
 """Plain multilayer perceptrons. They run on a GPU where torch has one, and in NumPy otherwise."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Any
 
 import numpy as np
 
+from retri3d import fixed_point
 from retri3d.arrays import Float32
 from retri3d.devices import accelerator
 from retri3d.errors import SceneError
 
 Tensors = Mapping[str, np.ndarray]
 Rows = Float32[np.ndarray, "n width"]
-CACHED_VALUES = 1 << 17
+Step = Callable[[Any], Any]
+
+CACHED_VALUES = 1 << 18
 """Rows go through the layers so few at a time that they stay in the processor's cache."""
+LARGE_LAYER = 6000
+"""Weights. A smaller layer gains nothing from whole numbers."""
 ALIGNMENT = 16
 """tiny-cuda-nn rounds the widths of inputs and outputs up to this."""
 
@@ -94,31 +99,43 @@ class Network:
         self._rows = max(CACHED_VALUES // max(len(layer.bias) for layer in layers), 1)
 
     def __call__(self, rows: Rows) -> Rows:
-        if accelerator():
+        if device := accelerator():
             import torch
 
-            return _forward(self._on_device, torch.from_numpy(rows).to(accelerator()), torch.relu_).cpu().numpy()
+            return self._forward(self._on_device, torch.from_numpy(rows).to(device), torch.hstack).cpu().numpy()
         results = np.empty((len(rows), self.outputs), np.float32)
         for first in range(0, len(rows), self._rows):
             part = slice(first, first + self._rows)
-            results[part] = _forward(self._layers, rows[part], lambda values: np.maximum(values, 0, out=values))
+            results[part] = self._forward(self._on_processor, rows[part], np.hstack)
         return results
 
+    def _forward(self, steps: Sequence[Step], inputs: Any, join: Callable[[list[Any]], Any]) -> Any:
+        values = inputs
+        for layer, step in zip(self._layers, steps, strict=True):
+            values = step(join([inputs, values]) if layer.skip else values)
+        return values
+
     @cached_property
-    def _on_device(self) -> list[Layer]:
+    def _on_processor(self) -> list[Step]:
+        return [
+            fixed_point.fixed_point_linear(layer.weight.T, layer.bias, floor=0.0 if layer.relu else -np.inf)
+            if fixed_point.is_wanted() and layer.weight.size >= LARGE_LAYER
+            else partial(_in_floats, layer, lambda values: np.maximum(values, 0, out=values))
+            for layer in self._layers
+        ]
+
+    @cached_property
+    def _on_device(self) -> list[Step]:
         import torch
 
         def moved(array: np.ndarray) -> Any:
             return torch.tensor(array, device=accelerator())
 
-        return [replace(layer, weight=moved(layer.weight), bias=moved(layer.bias)) for layer in self._layers]
+        layers = (replace(layer, weight=moved(layer.weight), bias=moved(layer.bias)) for layer in self._layers)
+        return [partial(_in_floats, layer, torch.relu_) for layer in layers]
 
 
-def _forward(layers: Sequence[Layer], inputs: Any, relu: Any) -> Any:
-    values, width = inputs, inputs.shape[1]
-    for layer in layers:
-        values = inputs @ layer.weight[:width] + values @ layer.weight[width:] if layer.skip else values @ layer.weight
-        values += layer.bias
-        if layer.relu:
-            relu(values)
-    return values
+def _in_floats(layer: Layer, relu: Step, inputs: Any) -> Any:
+    values = inputs @ layer.weight
+    values += layer.bias
+    return relu(values) if layer.relu else values

@@ -4,12 +4,15 @@ Every row, of the weights and of the input, is scaled to one length. By Cauchy a
 and no outlier is clipped, which is what ruins 8-bit vision transformers. A product errs by about a thousandth.
 """
 
+import os
+from collections.abc import Callable
+from functools import cache
+
 import numpy as np
 
 from retri3d import lanes
 from retri3d.lanes import WIDTH, Lanes, add_products, kernel, load, step, store
 from retri3d.threads import in_parts
-from retri3d.vision.transformer import Gate, Linear
 
 LENGTH = 32_000
 ROWS = 6
@@ -17,14 +20,25 @@ ROWS = 6
 GAIN, BIAS = range(2)
 PANELS_A_JOB = 8
 
+Gate = tuple[float, float]
+"""(a, b) of an activation x (1 + tanh(a x + b x^3)) / 2."""
 
-def is_faster() -> bool:
+
+def is_wanted() -> bool:
+    return not os.environ.get("RETRI3D_FLOAT32") and _is_faster()
+
+
+@cache
+def _is_faster() -> bool:
     from llvmlite.binding import get_host_cpu_features
 
     return bool(get_host_cpu_features().get("avx2"))
 
 
-def fixed_point_linear(weights: np.ndarray, biases: np.ndarray, gate: Gate | None) -> Linear:
+def fixed_point_linear(
+    weights: np.ndarray, biases: np.ndarray, gate: Gate | None = None, floor: float = -np.inf
+) -> Callable[[np.ndarray], np.ndarray]:
+    """`weights` are [outputs, inputs]. A `floor` of 0 is a ReLU."""
     pairs, gains = _rounded(weights, WIDTH)
     # A panel gives WIDTH outputs.
     panels, finishes = lanes.allocate(len(pairs) // WIDTH, pairs.shape[1]), lanes.allocate(len(pairs) // WIDTH, 2)
@@ -36,9 +50,11 @@ def fixed_point_linear(weights: np.ndarray, biases: np.ndarray, gate: Gate | Non
         pairs, gains = _rounded(rows, ROWS)
         result, factors = lanes.allocate(len(pairs), len(panels)), gate or (0.0, 0.0)
         in_parts(
-            len(panels), lambda *part: _multiply(pairs, gains, panels, finishes, factors, *part, result), PANELS_A_JOB
+            len(panels),
+            lambda *part: _multiply(pairs, gains, panels, finishes, factors, floor, *part, result),
+            PANELS_A_JOB,
         )
-        return result.reshape(len(pairs), -1)[: len(rows), : len(biases)]
+        return result.reshape(len(pairs), len(panels) * WIDTH)[: len(rows), : len(biases)]
 
     return apply
 
@@ -76,6 +92,7 @@ def _multiply(
     panels: np.ndarray,
     finishes: np.ndarray,
     gate: Gate,
+    floor: float,
     first: int,
     last: int,
     result: np.ndarray,
@@ -91,7 +108,12 @@ def _multiply(
                 e, f = add_products(e, weights, pairs[top + 4, pair]), add_products(f, weights, pairs[top + 5, pair])
             gain, bias = load(finishes, panel, GAIN), load(finishes, panel, BIAS)
             for row, sums in enumerate((a, b, c, d, e, f)):
-                store(result, top + row, panel, lanes.as_floats(sums) * gain * gains[top + row] + bias)
+                store(
+                    result,
+                    top + row,
+                    panel,
+                    lanes.maximum(lanes.as_floats(sums) * gain * gains[top + row] + bias, floor),
+                )
     for row in range(len(pairs) if gate[0] else 0):
         for panel in range(first, last):
             store(result, row, panel, _activated(load(result, row, panel), gate))
