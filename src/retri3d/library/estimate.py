@@ -7,7 +7,7 @@ import numpy as np
 
 from retri3d.analysis.options import PAPER_VIEWS, Options
 
-OPERATIONS_A_VIEW = 6e10
+OPERATIONS_A_VIEW = 4e10
 """The default model's, and the rendering and choosing that go with a view, in multiplications and additions."""
 USUAL_VIEWS = 22
 SECONDS_A_BYTE = 1 / 30e6
