@@ -32,6 +32,8 @@ FIRST_VIEWS, VIEWS, LEAST_ROUNDS, MOST_ROUNDS, GROWTH = 3, 6, 3, 5, 1.2
 """Each round's views are framed on what the last one found. While that grows, they leave room for more, and go on."""
 KNOWN = 0.5
 """Where close views match worse than this, the thing is known only by its surroundings: the next stand back."""
+SHRINKING, WIDENING = 0.7, 1.6
+"""The next radius is at least this share of the last; the second where a round cut nothing out, being too close."""
 TARGETS = 600
 NEAR, CLUMP, LEAST_RADIUS = 0.2, 0.08, 0.03
 """As shares of the distance from which the thing was found."""
@@ -85,12 +87,13 @@ def thing_in(scene: SplatScene, known: Sequence[Camera], up: Direction, task: Ex
         task.near,
     )
     seed, rows, radius, room = np.median(targets, axis=0), np.empty(0, int), 0.0, 1.0
+    kept, framed = SHRINKING, 0
     for done in range(MOST_ROUNDS):
         centre, before = np.quantile(targets, [0.03, 0.97], axis=0).mean(axis=0), radius
-        least = max(LEAST_RADIUS * float(np.linalg.norm(centre - known[0].position)), 0.7 * radius)
+        least = max(LEAST_RADIUS * float(np.linalg.norm(centre - known[0].position)), kept * radius)
         radius = max(float(np.quantile(np.linalg.norm(targets - centre, axis=1), 0.97)), least)
         growing = bool(done) and radius > GROWTH * before
-        if done >= LEAST_ROUNDS and not growing:
+        if framed >= LEAST_ROUNDS and not growing:
             break
         radius *= GROWTH**growing
         cameras = close_views(scene, targets, centre, radius, up, known[0], VIEWS, room, rng)
@@ -98,6 +101,8 @@ def thing_in(scene: SplatScene, known: Sequence[Camera], up: Direction, task: Ex
             room = min(2 * room, 4)
         if len(found := segment(scene.gaussians, evidence.support, evidence.weight, seed, centre, radius, up)):
             rows, targets = found, means[found[_drawn(evidence.weight[found], rng)]].astype(np.float64)
+        kept = SHRINKING if len(found) or evidence.peak <= ABSENT else WIDENING
+        framed += kept == SHRINKING
     return rows if evidence.peak > ABSENT else rows[:0]
 
 
