@@ -3,6 +3,7 @@ import pytest
 from scipy.spatial import KDTree
 
 import retri3d
+from retri3d.extraction import cutting_out
 
 from made import write_balls
 
@@ -48,3 +49,17 @@ def test_refusals_lose_nothing(scene, tmp_path):
         with pytest.raises(retri3d.InputError, match=message):
             library.extract(scene, text, output, force=True)
     assert (scene.read_bytes(), list(tmp_path.iterdir())) == (before, [])
+
+
+def test_a_round_that_cuts_nothing_out_stands_back(scene, tmp_path, monkeypatch):
+    radii, segment = [], cutting_out.segment
+
+    def failing_at_first(*arguments):
+        radii.append(arguments[-2])
+        return segment(*arguments) if radii[-1] > 1.5 * radii[0] or len(radii) > 3 else np.empty(0, int)
+
+    monkeypatch.setattr(cutting_out, "segment", failing_at_first)
+    monkeypatch.setattr("retri3d.worker.call", lambda _, task: cutting_out.cut_out(task))
+    retri3d.Library(tmp_path / "none", model="toy").extract(scene, "blue", tmp_path / "blue.ply")
+    assert radii[1] > 1.5 * radii[0]
+    assert overlap(scene, tmp_path / "blue.ply", 0, 0.1) > 0.85
