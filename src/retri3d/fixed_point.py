@@ -9,6 +9,7 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
+from numba.core.codegen import get_host_cpu_features
 
 from retri3d import lanes
 from retri3d.lanes import WIDTH, Lanes, add_products, kernel, load, step, store
@@ -30,9 +31,7 @@ def is_wanted() -> bool:
 
 @cache
 def _is_faster() -> bool:
-    from llvmlite.binding import get_host_cpu_features
-
-    return bool(get_host_cpu_features().get("avx2"))
+    return "+avx2" in get_host_cpu_features()
 
 
 def fixed_point_linear(

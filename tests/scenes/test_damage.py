@@ -1,5 +1,6 @@
 import json
 import tracemalloc
+import zipfile
 
 import pytest
 from hypothesis import given
@@ -61,3 +62,11 @@ def test_a_vast_count_is_refused_before_anything_is_allocated(samples, tmp_path,
         retri3d.open_scene(tmp_path / "vast.ply")
     assert tracemalloc.get_traced_memory()[1] < 5e6
     tracemalloc.stop()
+
+
+def test_a_checkpoint_that_trips_pytorchs_assertions_is_called_damaged(samples, tmp_path):
+    with zipfile.ZipFile(samples["gsplat.pt"][1]) as sound, zipfile.ZipFile(tmp_path / "a.pt", "w") as damaged:
+        for name in sound.namelist():  # A number stands where a tensor's storage should be described.
+            damaged.writestr(name, b"\x80\x02K\x01Q." if name.endswith("data.pkl") else sound.read(name))
+    with pytest.raises(retri3d.SceneError, match="damaged"):
+        retri3d.open_scene(tmp_path / "a.pt")

@@ -25,7 +25,7 @@ def load_checkpoint(path: Path) -> dict[str, Any]:
             [*allowed, np.dtypes.Float64DType, np.dtypes.Float32DType, np.dtypes.Int64DType]
         ):
             checkpoint = torch.load(path, "cpu", weights_only=True)
-    except pickle.UnpicklingError as error:
+    except (pickle.UnpicklingError, AssertionError) as error:
         if found := re.search(r"GLOBAL (\S+)", str(error)):
             raise SceneError(
                 f"it holds a Python object ({found[1]}) that could run code, so it is not loaded"
