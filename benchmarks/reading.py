@@ -34,7 +34,7 @@ def compare(peer: str, data: Path, scenes: dict[str, Path], folder: Path) -> Non
     harmonics = np.random.default_rng(0).laplace(0, 0.03, (len(large), 15, 3)).astype(np.float32)
     write_splats(rich := folder / "rich.ply", replace(large, harmonics=harmonics))
     for size, source in (scenes | {"degree 3": rich}).items():
-        # `.splat` holds no harmonics, and the peer takes hours to cluster them for SOG.
+        # `.splat` holds no harmonics, and for SOG the peer would first have to cluster them.
         for ending in (each for each in FORMATS if source != rich or each not in ("splat", "sog")):
             subprocess.run([peer, "-q", "-g", "cpu", source, path := folder / f"{size}.{ending}"], check=True)
             read(f"{size} `.{ending}`", path, ending)

@@ -28,7 +28,7 @@ def unit(vectors: ArrayLike) -> Float[np.ndarray, "... n"]:
 
 
 def _cross(a: Vector, b: Vector) -> Vector:
-    """A survey makes a thousand cameras, and `np.cross` takes thirty times as long."""
+    """A survey makes a thousand cameras, and `np.cross` is far slower on single vectors."""
     (x, y, z), (u, v, w) = a.tolist(), b.tolist()
     return np.array([y * w - z * v, z * u - x * w, x * v - y * u])
 

@@ -87,12 +87,13 @@ def thing_in(scene: SplatScene, known: Sequence[Camera], up: Direction, task: Ex
         task.near,
     )
     seed, rows, radius, room = np.median(targets, axis=0), np.empty(0, int), 0.0, 1.0
-    kept, framed = SHRINKING, 0
+    too_close, framed = False, 0
     for done in range(MOST_ROUNDS):
         centre, before = np.quantile(targets, [0.03, 0.97], axis=0).mean(axis=0), radius
+        kept = WIDENING if too_close else SHRINKING
         least = max(LEAST_RADIUS * float(np.linalg.norm(centre - known[0].position)), kept * radius)
         radius = max(float(np.quantile(np.linalg.norm(targets - centre, axis=1), 0.97)), least)
-        growing = bool(done) and radius > GROWTH * before
+        growing = done > 0 and radius > GROWTH * before
         if framed >= LEAST_ROUNDS and not growing:
             break
         radius *= GROWTH**growing
@@ -101,8 +102,8 @@ def thing_in(scene: SplatScene, known: Sequence[Camera], up: Direction, task: Ex
             room = min(2 * room, 4)
         if len(found := segment(scene.gaussians, evidence.support, evidence.weight, seed, centre, radius, up)):
             rows, targets = found, means[found[_drawn(evidence.weight[found], rng)]].astype(np.float64)
-        kept = SHRINKING if len(found) or evidence.peak <= ABSENT else WIDENING
-        framed += kept == SHRINKING
+        too_close = not len(found) and evidence.peak > ABSENT
+        framed += not too_close
     return rows if evidence.peak > ABSENT else rows[:0]
 
 

@@ -19,8 +19,9 @@ def merge(store: Store, other: Store) -> int:
     added = 0
     for first in range(0, len(entries), SCENES_A_TRANSACTION):
         with other.reading() as theirs:
-            still_there = (each for each in entries[first : first + SCENES_A_TRANSACTION] if theirs.digests([each.id]))
-            batch = [(entry, _analysis_of(theirs, entry)) for entry in still_there]
+            listed = entries[first : first + SCENES_A_TRANSACTION]
+            still_there = theirs.digests([entry.id for entry in listed])
+            batch = [(entry, _analysis_of(theirs, entry)) for entry in listed if entry.id in still_there]
         with store.writing() as library:
             library.set_model(*model or ("", ""))
             added += sum(_take_in(library, entry, analysis, sources) for entry, analysis in batch)

@@ -101,10 +101,12 @@ class _Tower:
         return np.array(self._run(pictures, self._checked(layer), lambda layers: list(_grid(layers[-1]))))
 
     def glance(self, pictures: Pictures, layer: int) -> list[Glance]:
+        index = self._checked(layer) - 1
+
         def glances(layers: list[Tokens]) -> list[Glance]:
             vectors = unit(self._pool(layers[-1]))
             means = [standardised(tokens).mean(axis=1) for tokens in layers[self.depth // 4 :: 2]]
-            return list(map(Glance, _grid(layers[self._checked(layer) - 1]), vectors, np.hstack([*means, vectors])))
+            return list(map(Glance, _grid(layers[index]), vectors, np.hstack([*means, vectors])))
 
         return self._run(pictures, self.depth, glances)
 

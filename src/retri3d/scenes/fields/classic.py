@@ -23,11 +23,11 @@ SEEN_BY_ALL = 0.75
 
 def encoded(vectors: Rows, width: int) -> Rows:
     """[v, sin v, cos v, sin 2v, cos 2v, ...], with each cosine as a shifted sine, so that NumPy makes one long pass."""
-    plain, (factors, phases) = width % 6, np.zeros((2, width), np.float32)
-    factors[plain:], phases[plain:] = (
-        2 ** (np.arange(width - plain) // 6),
-        np.arange(width - plain) // 3 % 2 * np.pi / 2,
-    )
+    plain = width % 6
+    waves = np.arange(width - plain)
+    factors, phases = np.zeros((2, width), np.float32)
+    factors[plain:] = 2 ** (waves // 6)
+    phases[plain:] = waves // 3 % 2 * np.pi / 2
     code = vectors @ (np.eye(3, dtype=np.float32)[:, np.arange(width) % 3] * factors)
     np.sin(np.add(code, phases, out=code), out=code)
     code[:, :plain] = vectors[:, :plain]

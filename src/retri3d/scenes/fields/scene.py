@@ -102,8 +102,9 @@ class FieldScene:
         sizes = 0.5 * np.minimum(
             spacing, LONELY * np.median(spacing) * np.maximum(middle[hit] / np.median(middle[hit]), 1)
         )
-        sizes = np.clip(FUZZ * (last - first)[hit], sizes, 2 * sizes).astype(np.float32)
-        opacities = np.minimum(DENSE * sizes / np.maximum((last - first)[hit], 1e-12), 0.9)
+        thickness = (last - first)[hit]
+        sizes = np.clip(FUZZ * thickness, sizes, 2 * sizes).astype(np.float32)
+        opacities = np.minimum(DENSE * sizes / np.maximum(thickness, 1e-12), 0.9)
         colors = traced.colors[hit] / (1 - traced.light[hit, None])
         quats, scales = np.tile(np.array([1, 0, 0, 0], np.float32), (len(hit), 1)), np.repeat(sizes[:, None], 3, axis=1)
         gaussians = Gaussians(points, quats, scales, opacities, colors, no_harmonics(len(hit)))

@@ -37,7 +37,7 @@ def _harmonics(codes: np.ndarray) -> np.ndarray:
 def _decode(rows: np.ndarray, chunks: np.ndarray, harmonic_rows: np.ndarray | None) -> Gaussians:
     def within_range(fields: np.ndarray, steps: tuple[int, ...], *names: str) -> np.ndarray:
         low, high = (take(chunks, [f"{end}_{name}" for name in names]).T[..., None] for end in ("min", "max"))
-        values = np.empty((3, len(chunks), CHUNK), np.float32)
+        values = np.zeros((3, len(chunks), CHUNK), np.float32)
         flat = values.reshape(3, -1)[:, : len(rows)]
         flat[:] = fields.T
         values *= (high - low) / np.array(steps, np.float32)[:, None, None]

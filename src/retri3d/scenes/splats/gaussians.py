@@ -146,7 +146,7 @@ def complete_quats(three: Float32[np.ndarray, "n 3"], omitted: Integer[np.ndarra
     quats = np.empty((4, len(three)), np.float32)
     a, b, c = quats[:3] = three.T
     quats[3] = np.sqrt(np.maximum(0, 1 - a * a - b * b - c * c))
-    # The fourth is swapped toward its place, on the bits: `np.where` is ten times slower on a random condition.
+    # The fourth is swapped toward its place, on the bits: `np.where` is slow on a random condition.
     bits = quats.view(np.int32)
     for place in (2, 1, 0):
         swap = (bits[place] ^ bits[place + 1]) * (omitted <= place)

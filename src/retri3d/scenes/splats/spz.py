@@ -68,7 +68,9 @@ def decode_spz(data: bytes) -> tuple[Gaussians, bool, np.ndarray | None]:
         sizes = np.frombuffer(data, "<u8", 2 * frames, table)[::2].tolist()
         require_bytes(count, table + 16 * frames + sum(sizes), len(data))
         starts = np.cumsum([table + 16 * frames, *sizes]).tolist()
-        bodies = [zstandard.ZstdDecompressor().stream_reader(memoryview(data)[start:]) for start in starts[:6]]
+        bodies = [
+            zstandard.ZstdDecompressor().stream_reader(memoryview(data)[start:]) for start in starts[: len(widths)]
+        ]
         # The last array is the largest, so it starts first.
         arrays = spread(lambda at: _read_array(bodies[at], count, widths[at]), range(len(widths))[::-1])[::-1]
         extensions = data[32:table]
