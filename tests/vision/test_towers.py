@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 
@@ -10,6 +11,7 @@ import pytest
 import tokenizers
 import torch
 import transformers
+from safetensors.torch import save_file
 
 from retri3d import Library, ModelError
 from retri3d.camera import unit
@@ -122,6 +124,15 @@ def test_a_model_with_no_noise_model_gets_one_unasked(clip, tmp_path):
         str(path)
     ]
     assert [hit.path for hit in library.search("ball")] == [str(path)]
+
+
+def test_a_model_that_lacks_a_bias_is_refused(clip, tmp_path):
+    folder = shutil.copytree(clip[0], tmp_path / "model", ignore=shutil.ignore_patterns("*.bin"))
+    weights = transformers.CLIPModel.from_pretrained(clip[0]).state_dict()
+    del weights["vision_model.encoder.layers.0.mlp.fc1.bias"]
+    save_file(weights, folder / "model.safetensors")
+    with pytest.raises(ModelError, match=r"lacks weights, such as encoder\.layers\.0\.mlp\.fc1\.bias"):
+        image_tower.ClipTower(find_model(str(folder))).encode(np.zeros((1, 32, 32, 3), np.uint8))
 
 
 def test_a_folder_that_is_no_model_says_what_it_lacks(tmp_path):

@@ -67,9 +67,9 @@ class _Tower:
         patch, side = self._patch, pictures.shape[1] // self._patch
         pixels = (pictures[:, : side * patch, : side * patch] - self._mean) / self._deviation
         patches = pixels.reshape(-1, side, patch, side, patch, 3).transpose(0, 1, 3, 5, 2, 4)
-        return self._enter(
-            self._network.linear(patches.reshape(len(pictures), side**2, -1), "embeddings.patch_embedding.")
-        )
+        rows = patches.reshape(len(pictures), side**2, -1)
+        biased = self._checkpoint.family != "clip"
+        return self._enter(self._network.linear(rows, "embeddings.patch_embedding.", biased=biased))
 
     def _run(self, pictures: Pictures, last: int, finish: Callable[[list[Tokens]], list[Result]]) -> list[Result]:
         """`finish` gets, for each batch, the tokens after each layer up to `last`."""
@@ -141,7 +141,8 @@ class ClipTower(_Tower):
         return self._network.normalise(np.insert(super()._enter(patches), 0, self._first, axis=1), "pre_layrnorm.")
 
     def _pool(self, tokens: Tokens) -> Float32[np.ndarray, "n d"]:
-        return self._network.linear(self._network.normalise(tokens[:, 0], "post_layernorm."), "visual_projection.")
+        first = self._network.normalise(tokens[:, 0], "post_layernorm.")
+        return self._network.linear(first, "visual_projection.", biased=False)
 
     def encode(self, pictures: Pictures) -> list[Encoding]:
         return [Encoding(glance.vector[None], np.ones((1, 1, 1), bool)) for glance in self.glance(pictures, self.depth)]

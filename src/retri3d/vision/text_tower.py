@@ -35,4 +35,4 @@ class TextTower:
         for index in range(network.depth):
             hidden = network.layer(hidden, index, seen, only=ends if index == network.depth - 1 else None)
         last = network.normalise(hidden[:, 0], "final_layer_norm.")
-        return network.linear(last, "text_projection." if self._causal else "head.")
+        return network.linear(last, "text_projection.", biased=False) if self._causal else network.linear(last, "head.")

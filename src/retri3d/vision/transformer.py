@@ -48,11 +48,11 @@ class Transformer:
         self.weights = Weights(checkpoint, f"{side}_model.")
         self._make_linear, self._linears = make_linear, dict[str, Linear]()
 
-    def linear(self, x: np.ndarray, name: str, gate: Gate | None = None) -> np.ndarray:
+    def linear(self, x: np.ndarray, name: str, gate: Gate | None = None, biased: bool = True) -> np.ndarray:
         """`name` is that of its tensors, less `weight` and `bias`."""
         if name not in self._linears:
             weights = self.weights[f"{name}weight"]
-            biases = self.weights[f"{name}bias"] if f"{name}bias" in self.weights else np.zeros(len(weights), "f4")
+            biases = self.weights[f"{name}bias"] if biased else np.zeros(len(weights), "f4")
             self._linears[name] = self._make_linear(weights.reshape(len(weights), -1), biases, gate)
         return self._linears[name](x.reshape(-1, x.shape[-1])).reshape(*x.shape[:-1], -1)
 

@@ -27,12 +27,9 @@ class Weights:
             raise ModelError(f"the weights of {checkpoint.name} are damaged ({error}); download them again") from None
         self._floats: dict[str, np.ndarray] = {}
 
-    def __contains__(self, name: str) -> bool:
-        return name in self._stored
-
     def stored(self, name: str) -> np.ndarray:
         """In the file's own precision."""
-        if name not in self:
+        if name not in self._stored:
             raise ModelError(f"{self._model} lacks weights, such as {name}")
         return self._stored[name]
 
